@@ -1,0 +1,56 @@
+"""The one family of exceptions that the library raises for bad input."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+
+class CaffeError(Exception):
+    """Something is wrong with the input. The message says where, what, and what to do."""
+
+    def within(self, place: object) -> Self:
+        """The same error, with `place` put in front of its message."""
+        return type(self)(f"{place}: {self}")
+
+
+class DefinitionError(CaffeError):
+    """A net, a solver or an option cannot be read or cannot be run."""
+
+
+class DataError(CaffeError):
+    """A database, a list, an HDF5 file, a mean file or a label cannot be used."""
+
+
+class WeightsError(CaffeError):
+    """A caffemodel or a solver state cannot be read, or does not fit the net."""
+
+
+class OutputError(CaffeError):
+    """A file cannot be written."""
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Name `place` in any CaffeError of the block, so that inner code states only the cause."""
+    try:
+        yield
+    except CaffeError as error:
+        raise error.within(place) from error.__cause__
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, with a space in front; or nothing."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.8)
+    return f' Did you mean "{by_lower_case[near[0]]}"?' if near else ""
+
+
+def not_one_of(what: str, word: str, choices: Iterable[str]) -> DefinitionError:
+    """The error for a name that is not in a short list."""
+    names = list(choices)
+    return DefinitionError(
+        f'unknown {what} "{word}".{did_you_mean(word, names)} The choices are {", ".join(names)}.'
+    )

@@ -1,0 +1,1 @@
+"""Files to messages and arrays, and back. Nothing here imports torch."""

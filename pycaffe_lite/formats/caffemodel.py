@@ -1,0 +1,178 @@
+"""Weight files: binary in the current, V1 and V0 layouts, and HDF5."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import h5py
+
+from pycaffe_lite.errors import OutputError, WeightsError
+from pycaffe_lite.formats import blobs, files, hdf5, schema, wire
+from pycaffe_lite.formats.blobs import StoredBlob
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.formats.upgrade import Upgrade
+
+# Field numbers. Forks give others their own meanings, so the reader looks at these alone.
+_NET_NAME, _NET_V1_LAYER, _NET_INPUT, _NET_LAYER = 1, 2, 3, 100
+_NAME, _TYPE, _PARAM, _BLOBS = 1, 2, 6, 7
+_V1_V0_LAYER, _V1_NAME, _V1_BLOBS, _V1_SOURCES = 1, 4, 6, (11, 15, 20)
+_V0_NAME, _V0_BLOBS = 1, 50
+_SOURCE_TRANSFORM_FIELDS = (2, 3, 5, 6)
+
+
+@dataclass
+class StoredLayer:
+    name: str = ""
+    # By index. An HDF5 file leaves out those that the layer borrows from another.
+    blobs: dict[int, StoredBlob] = field(default_factory=dict)
+
+
+@dataclass
+class Weights:
+    path: str
+    is_hdf5: bool
+    layers: list[StoredLayer] = field(default_factory=list)
+    old_forms: set[Upgrade] = field(default_factory=set)
+
+
+@dataclass
+class LayerToSave:
+    definition: Message  # without blobs
+    blobs: list[StoredBlob]
+    borrowed: set[int]
+
+
+def read(path: str) -> Weights:
+    if hdf5.is_hdf5(path, WeightsError):
+        return _read_hdf5(path)
+    content = files.read_bytes(path, WeightsError)
+    try:
+        return _decode(memoryview(content), path)
+    except wire.WireError as error:
+        raise WeightsError(f"{path} is not a valid caffemodel: {_cause(content, error)}.") from None
+
+
+def _cause(content: bytes, error: wire.WireError) -> str:
+    if what := files.stand_in(content):
+        return f"it is {what}"
+    if content.startswith(b"\x08"):  # field 1 as an integer: the iteration
+        return "it looks like a solver state, which goes with --snapshot"
+    if b"".join(content[:200].split()).decode("latin-1").isprintable():
+        return "it is a text file"
+    return str(error)
+
+
+def _decode(message: memoryview, path: str) -> Weights:
+    weights = Weights(path, is_hdf5=False)
+    for part in wire.fields(message):
+        if part.number == _NET_NAME:
+            part.block()  # An integer here marks a solver state.
+        elif part.number == _NET_LAYER:
+            weights.layers.append(_decode_layer(part.block(), weights.old_forms))
+        elif part.number == _NET_V1_LAYER:
+            weights.layers.append(_decode_old_layer(part.block(), weights.old_forms))
+        elif part.number == _NET_INPUT:
+            weights.old_forms.add(Upgrade.INPUT)
+    return weights
+
+
+def _decode_layer(message: memoryview, old_forms: set[Upgrade]) -> StoredLayer:
+    parts = list(wire.fields(message))
+    is_batch_norm = any(part.number == _TYPE and part.text() == "BatchNorm" for part in parts)
+    if is_batch_norm and sum(part.number == _PARAM for part in parts) == 3:
+        old_forms.add(Upgrade.BATCH_NORM)
+    return _name_and_blobs(parts, _NAME, _BLOBS)
+
+
+def _decode_old_layer(message: memoryview, old_forms: set[Upgrade]) -> StoredLayer:
+    parts = list(wire.fields(message))
+    old_forms.add(Upgrade.V1)
+    for part in parts:
+        if part.number == _V1_V0_LAYER:
+            old_forms.add(Upgrade.V0)
+            return _name_and_blobs(list(wire.fields(part.block())), _V0_NAME, _V0_BLOBS)
+        if part.number in _V1_SOURCES and any(
+            option.number in _SOURCE_TRANSFORM_FIELDS for option in wire.fields(part.block())
+        ):
+            old_forms.add(Upgrade.TRANSFORM)
+    return _name_and_blobs(parts, _V1_NAME, _V1_BLOBS)
+
+
+def _name_and_blobs(parts: list[wire.Field], name_number: int, blob_number: int) -> StoredLayer:
+    layer = StoredLayer()
+    for part in parts:
+        if part.number == name_number:
+            layer.name = part.text()
+        elif part.number == blob_number:
+            try:
+                layer.blobs[len(layer.blobs)] = blobs.decode(part.block())
+            except wire.WireError as error:
+                raise wire.WireError(f'in layer "{layer.name}", {error}') from None
+    return layer
+
+
+def _read_hdf5(path: str) -> Weights:
+    with hdf5.reading(path, WeightsError) as file:
+        if not isinstance(file.get("data"), h5py.Group):
+            hint = " It is a solver state, which goes with --snapshot." if "iter" in file else ""
+            raise WeightsError(f'{path} holds no weights: it has no group "data".{hint}')
+        return Weights(path, is_hdf5=True, layers=list(_hdf5_layers(file["data"], path)))
+
+
+def _hdf5_layers(data: hdf5.Group, path: str) -> Iterator[StoredLayer]:
+    """A slash in a layer's name nests its group, so groups at every depth count."""
+    names: list[str] = []
+    data.visit(names.append)
+    for name in names:
+        group = data[name]
+        if not isinstance(group, h5py.Group):
+            continue
+        indices = [key for key in group if isinstance(group[key], h5py.Dataset)]
+        if len(group) and not indices:
+            continue
+        yield StoredLayer(
+            name,
+            {int(key): StoredBlob(hdf5.read_floats(group, key, path, WeightsError)) for key in indices},
+        )
+
+
+def write_binary(path: str, net_name: str, layers: Sequence[LayerToSave]) -> None:
+    message = wire.block_field(_NET_NAME, [net_name.encode()])
+    for layer in layers:
+        # Fields go out in the order of their numbers, as Caffe writes them.
+        before, after = schema.copy_of(layer.definition), schema.copy_of(layer.definition)
+        for part, _ in layer.definition.ListFields():
+            (before if part.number > _BLOBS else after).ClearField(part.name)
+        pieces: wire.Pieces = [before.SerializeToString()]
+        for blob in layer.blobs:
+            pieces += wire.block_field(_BLOBS, blobs.encode(blob))
+        message += wire.block_field(_NET_LAYER, [*pieces, after.SerializeToString()])
+    wire.write(path, message)
+
+
+def hdf5_name_fault(names: Sequence[str]) -> str | None:
+    """Why layers with parameters that have these names cannot be stored in HDF5, if they cannot."""
+    seen = set()
+    for name in names:
+        if name in seen or {"", "."} & set(name.split("/")):
+            return f'HDF5 stores weights by layer name, and "{name}" is no unique, valid name there'
+        seen.add(name)
+    return None
+
+
+def write_hdf5(path: str, layers: Sequence[LayerToSave], with_diffs: bool) -> None:
+    if fault := hdf5_name_fault([layer.definition.name for layer in layers if layer.blobs]):
+        raise OutputError(f"cannot write {path}: {fault}.")
+    with hdf5.writing(path) as file:
+        for section in ("data", "diff") if with_diffs else ("data",):
+            file.create_group(section)
+            for layer in layers:
+                if not layer.blobs and "/" in layer.definition.name:
+                    continue  # Its nested group could take the name of a blob.
+                group = file.require_group(f"{section}/{layer.definition.name}")
+                for i, blob in enumerate(layer.blobs):
+                    if section == "diff":
+                        group[str(i)] = blob.diff
+                    elif i not in layer.borrowed:
+                        group[str(i)] = blob.data

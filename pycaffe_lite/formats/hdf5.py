@@ -1,0 +1,71 @@
+"""What the readers and writers of HDF5 files share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import h5py
+import numpy as np
+
+from pycaffe_lite.errors import CaffeError
+from pycaffe_lite.formats import blobs, files
+from pycaffe_lite.formats.blobs import Floats
+
+Group: TypeAlias = Any
+Dataset: TypeAlias = Any
+
+
+def is_hdf5(path: str, failure: type[CaffeError]) -> bool:
+    """Goes by the content. Raises `failure` if the file cannot be opened at all."""
+    files.read_bytes(path, failure, limit=1)
+    return bool(h5py.is_hdf5(path))
+
+
+def open_file(path: str, failure: type[CaffeError]) -> Group:
+    if not is_hdf5(path, failure):
+        what = files.stand_in(files.read_bytes(path, failure, limit=200))
+        raise failure(f"{path} is {what or 'not an HDF5 file'}.")
+    with damage_as(failure, path):
+        return h5py.File(path, "r")
+
+
+@contextmanager
+def damage_as(failure: type[CaffeError], path: str) -> Iterator[None]:
+    """Turn the several exceptions with which h5py reports a damaged file into `failure`."""
+    try:
+        yield
+    except (OSError, KeyError, RuntimeError, ValueError) as error:
+        raise failure(f"cannot read {path}: {error}.") from error
+
+
+@contextmanager
+def reading(path: str, failure: type[CaffeError]) -> Iterator[Group]:
+    with open_file(path, failure) as file, damage_as(failure, path):
+        yield file
+
+
+@contextmanager
+def writing(path: str) -> Iterator[Group]:
+    # Through a Python file, so that a full disk is an OSError like any other.
+    with files.replacing(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
+        yield file
+
+
+def numbers(group: Group, name: str, path: str, failure: type[CaffeError]) -> Dataset:
+    """The dataset `name`, which must hold integers or floats."""
+    found = group.get(name)
+    if not isinstance(found, h5py.Dataset):
+        held = ", ".join(group) or "nothing"
+        raise failure(f'{path} has no dataset "{name}" in {group.name}. It holds: {held}.')
+    if found.dtype.kind not in "iuf" or found.shape is None:
+        raise failure(f'dataset "{name}" in {path} holds {found.dtype}, not numbers.')
+    return found
+
+
+def read_floats(group: Group, name: str, path: str, failure: type[CaffeError]) -> Floats:
+    dataset = numbers(group, name, path, failure)
+    if fault := blobs.shape_fault(dataset.shape):
+        raise failure(f"{path}: {fault}.")
+    return np.asarray(dataset[()], np.float32)

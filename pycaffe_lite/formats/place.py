@@ -1,0 +1,44 @@
+"""Where in a text file each part of a message was written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pycaffe_lite.formats.schema import Message
+
+
+@dataclass
+class Place:
+    """A file and a line, and the places of the fields inside."""
+
+    path: str
+    line: int | None = None
+    fields: dict[str, list[Place]] = field(default_factory=dict, repr=False)
+
+    def of(self, name: str, index: int = 0) -> Place:
+        """The place of a field, or this place if the field is not in the file."""
+        found = self.fields.get(name, ())
+        return found[index] if index < len(found) else self
+
+    def __str__(self) -> str:
+        return self.path if self.line is None else f"{self.path}:{self.line}"
+
+
+@dataclass
+class Located:
+    """A message and where it was written."""
+
+    message: Message
+    place: Place
+
+    def child(self, name: str) -> Located:
+        return Located(getattr(self.message, name), self.place.of(name))
+
+    def children(self, name: str) -> list[Located]:
+        messages = getattr(self.message, name)
+        return [Located(message, self.place.of(name, i)) for i, message in enumerate(messages)]
+
+
+def describe_layer(layer: Located) -> str:
+    """How every error and warning names a layer."""
+    return f'{layer.place}: layer "{layer.message.name}" ({layer.message.type})'

@@ -1,0 +1,1 @@
+"""Caffe's log format. Nothing here imports torch."""

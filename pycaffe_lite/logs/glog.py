@@ -1,0 +1,79 @@
+"""Write log lines as glog does: `I1225 09:39:24.598430 11179 caffe.cpp:211] Use CPU.`
+
+A line that Caffe also prints carries the source tag that it has in Caffe 1.0, because scripts grep
+for those. A remark of our own carries the Python file and line that made it.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import sys
+import threading
+from datetime import datetime
+
+_SEVERITY = {logging.INFO: 0, logging.WARNING: 1, logging.ERROR: 2}
+
+
+class GlogFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        when = datetime.fromtimestamp(record.created).strftime("%m%d %H:%M:%S.%f")
+        tag = getattr(record, "tag", None) or f"{record.filename}:{record.lineno}"
+        thread = threading.get_native_id()
+        return f"{record.levelname[0]}{when} {thread:5d} {tag}] {record.getMessage()}"
+
+
+class _StandardError(logging.Handler):
+    """Looks up the stream and `GLOG_minloglevel` at each line: a program may change either."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if _SEVERITY[record.levelno] < _min_log_level() or sys.stderr is None:
+            return
+        try:
+            sys.stderr.write(self.format(record) + "\n")
+            sys.stderr.flush()
+        except OSError:
+            pass  # As in glog, a closed terminal or pipe does not end a training run.
+
+
+def _min_log_level() -> int:
+    try:
+        return int(os.environ.get("GLOG_minloglevel", "0"))  # noqa: SIM112
+    except ValueError:
+        return 0
+
+
+def _make_logger() -> logging.Logger:
+    handler = _StandardError()
+    handler.setFormatter(GlogFormatter())
+    made = logging.getLogger("pycaffe_lite")
+    made.addHandler(handler)
+    made.setLevel(logging.INFO)
+    made.propagate = False
+    return made
+
+
+logger = _make_logger()
+
+
+def caffe(tag: str, message: str, level: int = logging.INFO) -> None:
+    """Log a line in Caffe's words, under Caffe's source tag."""
+    logger.log(level, message, extra={"tag": tag})
+
+
+def note(message: str) -> None:
+    """Log a remark of our own."""
+    logger.info(message, stacklevel=2)
+
+
+def warn(message: str) -> None:
+    """Log a warning of our own."""
+    logger.warning(message, stacklevel=2)
+
+
+def number(value: float, form: str = "g") -> str:
+    """A number as a C++ stream prints it or, with form "f", as `std::to_string` does."""
+    if math.isnan(value):
+        return "-nan" if math.copysign(1, value) < 0 else "nan"
+    return format(float(value), form)

@@ -1,0 +1,90 @@
+"""One MT19937, and the distributions that Caffe draws from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycaffe_lite.rng import ziggurat
+from pycaffe_lite.rng.ziggurat import Draws, Floats
+
+# Draws worked on at a time. This bounds the memory, and keeps the work inside the cache.
+CHUNK = 2**16
+
+_Value = TypeVar("_Value", bound=np.generic)
+
+
+class RandomStream:
+    """Its whole state can be copied with `copy.deepcopy`."""
+
+    def __init__(self, seed: int) -> None:
+        self._generator = np.random.RandomState(seed & 0xFFFFFFFF)
+        self._ahead: Draws = np.empty(0, np.uint32)  # generated, but not yet used
+
+    def draws(self, count: int) -> Draws:
+        """The next 32-bit values."""
+        taken = self._peek(count)
+        self._skip(count)
+        return taken
+
+    def draw(self) -> int:
+        return int(self.draws(1)[0])
+
+    def uniform(self, count: int, low: float, high: float) -> Floats:
+        """Values in [low, high]; the width of that range must be a finite float32."""
+        start = np.float32(low)
+        end = np.nextafter(np.float32(high), np.float32(np.inf))
+
+        def some(most: int) -> Floats:
+            values = self.draws(most).astype(np.float32)
+            values *= np.float32(2**-32)
+            values *= end - start
+            values += start
+            return values if values.max() < end else values[values < end]
+
+        return _gather(np.empty(count, np.float32), some)
+
+    def normal(self, count: int, mean: float, std: float) -> Floats:
+        def some(most: int) -> Floats:
+            values, used = ziggurat.normal(self._peek(most + ziggurat.LOOKAHEAD), most)
+            self._skip(used)
+            values *= np.float32(std)
+            values += np.float32(mean)
+            return values
+
+        return _gather(np.empty(count, np.float32), some)
+
+    def bernoulli(self, count: int, chance: float, *, single: bool = False) -> NDArray[np.bool_]:
+        """True with the given chance, compared in float64 or, if `single`, in float32."""
+        if chance == 0:
+            return np.zeros(count, np.bool_)
+
+        def some(most: int) -> NDArray[np.bool_]:
+            if single:
+                return self.draws(most).astype(np.float32) <= np.float32(chance) * np.float32(2**32)
+            return self.draws(most) <= np.uint32(chance * (2**32 - 1))
+
+        return _gather(np.empty(count, np.bool_), some)
+
+    def _peek(self, count: int) -> Draws:
+        missing = count - len(self._ahead)
+        if missing > 0:
+            fresh = self._generator.randint(0, 2**32, missing, dtype=np.uint32)
+            self._ahead = np.concatenate([self._ahead, fresh]) if len(self._ahead) else fresh
+        return self._ahead[:count]
+
+    def _skip(self, count: int) -> None:
+        self._ahead = self._ahead[count:]
+
+
+def _gather(result: NDArray[_Value], some: Callable[[int], NDArray[_Value]]) -> NDArray[_Value]:
+    """Fill `result` from `some(n)`, which makes n attempts and returns those that succeed."""
+    done = 0
+    while done < len(result):
+        values = some(min(len(result) - done, CHUNK))
+        result[done : done + len(values)] = values
+        done += len(values)
+    return result
