@@ -133,7 +133,10 @@ def _hdf5_layers(data: hdf5.Group, path: str) -> Iterator[StoredLayer]:
             continue
         yield StoredLayer(
             name,
-            {int(key): StoredBlob(hdf5.read_floats(group, key, path, WeightsError)) for key in indices},
+            {
+                int(key): StoredBlob(hdf5.read_floats(group, key, path, WeightsError))
+                for key in indices
+            },
         )
 
 

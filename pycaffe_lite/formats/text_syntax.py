@@ -45,7 +45,7 @@ class Scalar(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """One value of one field. `a: [1, 2]` gives two entries, and `a: []` one whose value is None."""
+    """One value of one field. `a: [1, 2]` gives two entries, and `a: []` one with no value."""
 
     name: str
     line: int

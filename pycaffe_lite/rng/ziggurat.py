@@ -28,7 +28,7 @@ LOOKAHEAD = 512
 
 
 class _Strips:
-    """Strips of equal area under a density: strip i reaches x[i], between heights y[i] and y[i+1]."""
+    """Strips of equal area. Strip i reaches out to x[i], between the heights y[i] and y[i+1]."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class _Strips:
         self.dy = np.diff(exact_y).astype(np.float32)
 
     def point_in_wedge(self, i: Indices, x: Floats, unit: Floats) -> tuple[Floats, Floats]:
-        """A height for `x` in strip `i`, and a value that is negative below the wedge's diagonal."""
+        """A height for `x` in strip `i`, and a value that is negative below the diagonal."""
         return self.y[i] + unit * self.dy[i], self.dx[i] * unit - (self.x[i] - x)
 
 
@@ -65,8 +65,8 @@ _EXPONENTIAL = _Strips(
 
 
 def _normal_tables() -> tuple[Floats, Floats]:
-    """By a draw's low byte: the signed step of x, and the least float32 that is outside the core."""
-    steps = np.repeat(_NORMAL.x[:-1], 2) * np.tile(np.float32([-(2**-24), 2**-24]), 128)
+    """By a draw's low byte: the signed step of x, and the least float32 outside the core."""
+    steps = np.repeat(_NORMAL.x[:-1], 2) * np.array([-(2**-24), 2**-24] * 128, np.float32)
     edges = _NORMAL.x[1:]
     edges = np.where(edges < _NORMAL.exact_x[1:], np.nextafter(edges, np.float32(np.inf)), edges)
     return steps, np.repeat(edges, 2)

@@ -1,0 +1,71 @@
+"""Time whole `train` commands, ours and real Caffe's, on the same files."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+OURS = (sys.executable, "-m", "pycaffe_lite")
+
+
+class Contestant(NamedTuple):
+    name: str
+    program: tuple[str, ...]
+    flags: tuple[str, ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_mib: float
+    log: str
+
+
+def add_flags(parser: argparse.ArgumentParser, rounds: int) -> None:
+    reference = os.environ.get("CAFFE_REFERENCE", Path.home() / ".cache/caffe-reference")
+    parser.add_argument("--caffe", default=str(Path(reference, "bin/caffe")), help="real Caffe")
+    parser.add_argument("--rounds", type=int, default=rounds, help="runs of each contestant")
+
+
+def caffe(path: str, threads: int) -> Contestant:
+    if not Path(path).exists():
+        sys.exit(f"No Caffe at {path}. Run .ci/install-caffe.sh, or give --caffe.")
+    name = f"Caffe, {threads} thread{'s' * (threads > 1)}"
+    return Contestant(name, (path,), environment=(("OPENBLAS_NUM_THREADS", str(threads)),))
+
+
+def train(contestant: Contestant, solver: str, folder: Path) -> Run:
+    """Wall time from start to exit, and the largest resident size seen at 20 ms intervals."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:]])}
+    if contestant.program != OURS:
+        environment = os.environ | dict(contestant.environment)
+    command = [*contestant.program, "train", "--solver", solver, *contestant.flags]
+    peak, start = 0, time.perf_counter()
+    with (folder / "log").open("w") as log:
+        process = psutil.Popen(command, cwd=folder, env=environment, stderr=log)
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+    run = Run(time.perf_counter() - start, peak / 2**20, (folder / "log").read_text())
+    if process.returncode:
+        raise subprocess.SubprocessError(f"{contestant.name} failed:\n{run.log[-2000:]}")
+    return run
+
+
+def race(contestants: list[Contestant], solver: str, folder: Path, rounds: int) -> dict[str, Run]:
+    """Take turns, so that a busy spell hits all alike. Gives each one's median run."""
+    runs: dict[str, list[Run]] = {contestant.name: [] for contestant in contestants}
+    for _ in range(rounds):
+        for contestant in contestants:
+            runs[contestant.name].append(train(contestant, solver, folder))
+            print(f"{contestant.name}: {runs[contestant.name][-1].seconds:.1f} s", file=sys.stderr)
+    return {name: statistics.median_low(found) for name, found in runs.items()}

@@ -1,0 +1,62 @@
+"""The `pycaffe-lite` command.
+
+Each command is a module of this package with `add_arguments` and `run`. Its docstring is its help,
+and it imports what is slow to load only inside `run`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+
+from pycaffe_lite import __version__
+from pycaffe_lite.cli import convert_mnist_data, demo, test, train
+from pycaffe_lite.errors import CaffeError
+
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module for module in (train, test, demo, convert_mnist_data)
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    given = sys.argv[1:] if arguments is None else arguments
+    try:
+        # Caffe's flags take one dash or two.
+        options = _parser().parse_args([re.sub(r"^-(?=[a-z_]{2,}(=|$))", "--", a) for a in given])
+    except SystemExit as done:  # after --help, or a usage error
+        return int(done.code or 0)
+    try:
+        COMMANDS[options.command].run(options)
+    except CaffeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pycaffe-lite",
+        description="Train unchanged Caffe recipes on PyTorch: same files, same seed, same log.",
+        epilog="New here? Try `pycaffe-lite demo`. Every command has --help.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"pycaffe-lite {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        help_text = module.__doc__ or ""
+        command = commands.add_parser(
+            name,
+            help=help_text.partition("\n")[0],
+            description=help_text,
+            epilog="As in Caffe, a flag takes one dash or two, and its value after = or a space.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+    return parser

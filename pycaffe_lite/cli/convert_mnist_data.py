@@ -1,0 +1,23 @@
+"""Turn MNIST or Fashion-MNIST files into an LMDB database.
+
+The files may be gzipped. Example:
+
+  pycaffe-lite convert_mnist_data train-images-idx3-ubyte.gz train-labels-idx1-ubyte.gz train_lmdb
+"""
+
+from __future__ import annotations
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("images", help="the IDX file of images")
+    parser.add_argument("labels", help="the IDX file of labels")
+    parser.add_argument("database", help="the folder to create; it must not exist")
+    parser.add_argument("--backend", choices=("lmdb",), default="lmdb", help="the kind of database")
+
+
+def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.data import mnist
+
+    mnist.convert(options.images, options.labels, options.database)

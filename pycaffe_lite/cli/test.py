@@ -1,0 +1,35 @@
+"""Score trained weights on a net's TEST phase, as `caffe test` does.
+
+It logs the outputs of each batch, then their means. Example:
+
+  pycaffe-lite test --model net.prototxt --weights run_iter_5000.caffemodel --iterations 100
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from pycaffe_lite.cli.flags import add_net_flags
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, metavar="FILE", help="the net prototxt")
+    parser.add_argument("--weights", required=True, metavar="A,B", help="the caffemodels to score")
+    parser.add_argument(
+        "--iterations", type=int, default=50, metavar="N", help="batches to run (default: 50)"
+    )
+    add_net_flags(parser, "net")
+
+
+def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.run.evaluation import evaluate
+
+    evaluate(
+        options.model,
+        options.weights,
+        iterations=options.iterations,
+        gpu=options.gpu,
+        stage=options.stage,
+        level=options.level,
+        seed=options.seed,
+    )

@@ -1,0 +1,1 @@
+"""Sources of records, the transform, and reading ahead. Batches are NumPy arrays."""

@@ -1,0 +1,136 @@
+"""Rows from a list of HDF5 files, in the order in which HDF5Data reads them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pycaffe_lite.errors import DataError
+from pycaffe_lite.formats import files, hdf5
+from pycaffe_lite.formats.blobs import Floats, Shape
+from pycaffe_lite.rng import GlibcRand
+
+# A file whose datasets are larger than this stays on disk, and is read a batch at a time.
+IN_MEMORY_BYTES = 2**28
+
+
+def read_list(path: str) -> list[str]:
+    """Caffe splits the list at any white space. A line that names a file whole is kept whole."""
+    if hdf5.is_hdf5(path, DataError):
+        raise DataError(f"{path} is an HDF5 file. The source is a text file that lists such files.")
+    names: list[str] = []
+    for line in files.read_text(path, DataError).split("\n"):
+        parts = line.split()
+        names += [line.strip()] if len(parts) > 1 and _is_file(line.strip()) else parts
+    if not names:
+        raise DataError(f"{path} lists no HDF5 file.")
+    return names
+
+
+def _is_file(path: str) -> bool:
+    try:
+        return Path(path).is_file()
+    except OSError:  # too long for a name
+        return False
+
+
+class _Table:
+    """The named datasets of one file."""
+
+    def __init__(self, path: str, names: Sequence[str]) -> None:
+        self.path = path
+        self._file = hdf5.open_file(path, DataError)
+        try:
+            with hdf5.damage_as(DataError, path):
+                self.columns: list[Any] = self._open_columns(names)
+        except DataError:
+            self.close()
+            raise
+        self.rows = len(self.columns[0])
+        self.row_shapes: list[Shape] = [column.shape[1:] for column in self.columns]
+
+    def _open_columns(self, names: Sequence[str]) -> list[Any]:
+        columns = [hdf5.numbers(self._file, name, self.path, DataError) for name in names]
+        rows = {column.shape[0] if column.shape else 0 for column in columns}
+        if len(rows) > 1 or 0 in rows:
+            shapes = ", ".join(f'"{n}" {c.shape}' for n, c in zip(names, columns, strict=True))
+            raise DataError(
+                f"the datasets in {self.path} need one number of rows, at least 1: {shapes}."
+            )
+        if sum(column.nbytes for column in columns) <= IN_MEMORY_BYTES:
+            return [column[()] for column in columns]
+        return columns
+
+    def read(self, rows: list[int]) -> list[Floats]:
+        if isinstance(self.columns[0], np.ndarray):
+            return [column[rows].astype(np.float32, copy=False) for column in self.columns]
+        # h5py wants rows in rising order, and is far quicker with a slice than with a list.
+        rising, order = np.unique(rows, return_inverse=True)
+        adjacent = rising[-1] - rising[0] == len(rows) - 1
+        wanted = slice(rising[0], rising[-1] + 1) if adjacent else rising
+        with hdf5.damage_as(DataError, self.path):
+            return [column[wanted][order].astype(np.float32, copy=False) for column in self.columns]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Hdf5Rows:
+    """Goes through the files and their rows without end; shuffles both if given a generator."""
+
+    def __init__(self, paths: list[str], names: Sequence[str], shuffler: GlibcRand | None) -> None:
+        self._paths, self._names, self._shuffler = paths, names, shuffler
+        self._file_order = self._shuffled(list(range(len(paths))))
+        self._file = self._row = 0
+        self._table = _Table(paths[self._file_order[0]], names)
+        self._row_order = self._shuffled(list(range(self._table.rows)))
+        self.row_shapes = self._table.row_shapes
+        self.kinds: list[str] = [column.dtype.kind for column in self._table.columns]
+
+    def read(self, count: int) -> list[Floats]:
+        """The next rows, as one new array for each dataset."""
+        parts = []
+        while count:
+            rows = self._row_order[self._row : self._row + count]
+            found = zip(self._table.read(rows), self.row_shapes, strict=True)
+            parts.append([values.reshape(len(rows), *shape) for values, shape in found])
+            count -= len(rows)
+            self._row += len(rows)
+            if self._row == self._table.rows:
+                self._next_file()
+        if len(parts) == 1:
+            return parts[0]
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+    def close(self) -> None:
+        self._table.close()
+
+    def _next_file(self) -> None:
+        self._row = 0
+        if len(self._paths) > 1:
+            self._file = (self._file + 1) % len(self._paths)
+            if self._file == 0:
+                self._shuffled(self._file_order)
+            self._table.close()
+            self._table = _Table(self._paths[self._file_order[self._file]], self._names)
+            self._check_row_shapes()
+            self._row_order = self._shuffled(list(range(self._table.rows)))
+        self._shuffled(self._row_order)  # For a file just loaded, Caffe shuffles twice.
+
+    def _check_row_shapes(self) -> None:
+        found = zip(self._names, self._table.row_shapes, self.row_shapes, strict=True)
+        for name, shape, first in found:
+            if math.prod(shape) != math.prod(first):
+                raise DataError(
+                    f'the rows of "{name}" have the shape {shape} in {self._table.path}, '
+                    f"but {first} in the file that was read first."
+                )
+
+    def _shuffled(self, order: list[int]) -> list[int]:
+        if self._shuffler is not None:
+            self._shuffler.shuffle(order)
+        return order

@@ -1,0 +1,110 @@
+"""Crop, mirror, subtract the mean and scale, for a whole batch at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from pycaffe_lite.errors import DataError, DefinitionError
+from pycaffe_lite.formats import blobs
+from pycaffe_lite.formats.blobs import Floats, Shape
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.logs import glog
+from pycaffe_lite.rng import RandomStream
+
+
+class Transform:
+    """value = (pixel - mean) * scale, with a mean image read where the pixel came from."""
+
+    def __init__(self, options: Message, training: bool) -> None:
+        self._crop: int = options.crop_size
+        self._random_crop = training and self._crop > 0
+        self._mirror: bool = options.mirror
+        self._scale = np.float32(options.scale)
+        self._mean_values = np.array(options.mean_value, np.float32).reshape(-1, 1, 1)
+        self._mean_file: str = options.mean_file
+        self._mean_image = _read_mean(options) if options.HasField("mean_file") else None
+        self._random: RandomStream | None = None
+
+    def seed_from(self, main: RandomStream) -> None:
+        """A stream of its own lets the transform run ahead. Only a random one takes a seed."""
+        if self._mirror or self._random_crop:
+            self._random = RandomStream(main.draw())
+
+    def output_shape(self, shape: Shape) -> Shape:
+        """The shape that an image of this shape comes out with. Raises if it does not fit."""
+        channels, height, width = shape
+        if self._crop > min(height, width):
+            raise DataError(
+                f"crop_size {self._crop} is larger than the image, "
+                f"which is {height} high and {width} wide."
+            )
+        if self._mean_image is not None and self._mean_image.shape != shape:
+            raise DataError(
+                f"the image has the shape {shape}, but the mean in {self._mean_file} has "
+                f"{self._mean_image.shape}. Compute the mean from this data, or use mean_value."
+            )
+        if len(self._mean_values) not in (0, 1, channels):
+            raise DataError(
+                f"there are {len(self._mean_values)} mean_value entries for an image with "
+                f"{channels} channels. Give one, or one for each channel."
+            )
+        return (channels, self._crop, self._crop) if self._crop else shape
+
+    def apply(self, images: Sequence[NDArray[Any]]) -> Floats:
+        """The images must all have one `output_shape`; before a crop their sizes may differ."""
+        mirrored, rows, columns = self._choose(images)
+        if self._crop:
+            size = self._crop
+            corners = zip(images, rows.tolist(), columns.tolist(), strict=True)
+            images = [image[:, y : y + size, x : x + size] for image, y, x in corners]
+        batch = np.array(images, np.float32)
+        if self._mean_image is not None and self._crop:
+            windows = sliding_window_view(self._mean_image, batch.shape[1:])
+            batch -= windows[0, rows, columns]
+        elif self._mean_image is not None:
+            batch -= self._mean_image
+        elif len(self._mean_values):
+            batch -= self._mean_values
+        if self._scale != 1:
+            batch *= self._scale
+        if self._mirror:
+            batch[mirrored] = batch[mirrored, :, :, ::-1]
+        return batch
+
+    def _choose(
+        self, images: Sequence[NDArray[Any]]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]:
+        """Whether to mirror each image, and the row and the column of its crop: in that order."""
+        count = len(images)
+        mirrored = np.zeros(count, np.bool_)
+        slack = np.zeros((count, 2), np.int64)
+        if self._crop:
+            slack = np.array([image.shape[1:] for image in images], np.int64) - self._crop
+        corners = slack // 2
+        if self._random is not None:
+            each = self._mirror + 2 * self._random_crop
+            draws = self._random.draws(count * each).reshape(count, each)
+            if self._mirror:
+                mirrored = draws[:, 0] % 2 == 1
+            if self._random_crop:
+                corners = draws[:, -2:] % (slack + 1)
+        return mirrored, corners[:, 0], corners[:, 1]
+
+
+def _read_mean(options: Message) -> Floats:
+    if options.mean_value:
+        raise DefinitionError("mean_file and mean_value are both set. Keep only one.")
+    glog.caffe("data_transformer.cpp:25", f"Loading mean file from: {options.mean_file}")
+    mean = blobs.read_blob(options.mean_file).data
+    if mean.ndim != 4 or not len(mean):
+        raise DataError(
+            f"the mean in {options.mean_file} has the shape {mean.shape}, "
+            "not (1, channels, height, width)."
+        )
+    first: Floats = mean[0].copy()
+    return first

@@ -1,0 +1,116 @@
+"""Layers that keep their bottom's shape: ReLU, PReLU, TanH, Dropout and Softmax."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.layer_types import fillers, layout
+from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, canonical_axis
+
+_aten = torch.ops.aten
+
+
+class ReLU(Layer, kind="ReLU"):
+    """Backward reads the bottom as it is by then: in place, that is the layer's own output."""
+
+    def setup(self, shapes: Shapes) -> None:
+        self._slope: float = self.definition.relu_param.negative_slope
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0]
+        return [torch.nn.functional.leaky_relu(x, self._slope) if self._slope else x.relu()]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = _aten.leaky_relu_backward(
+                top[0].diff, bottom[0].data, self._slope, False
+            )
+
+
+class PReLU(Layer, kind="PReLU"):
+    """ReLU with a learned slope for each channel, or one without axes for all."""
+
+    skip_tag = "prelu_layer.cpp:20"
+
+    def setup(self, shapes: Shapes) -> None:
+        options = self.definition.prelu_param
+        if len(shapes[0]) < 2:
+            raise DefinitionError(f"its bottom needs two axes or more, but has {shapes[0]}.")
+        filler = options.filler if options.HasField("filler") else fillers.constant(0.25)
+        self.add_param(() if options.channel_shared else shapes[0][1:2], filler)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        slopes = self.params[0].shape
+        if slopes and shapes[0][1:2] != slopes:
+            raise DefinitionError(f"it has {slopes[0]} slopes, but its bottom now has {shapes[0]}.")
+        return shapes
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [torch.prelu(inputs[0], params[0]), inputs[0]]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        x = self.kept[0] if top[0] is bottom[0] else bottom[0].data
+        slopes, dy = self.params[0], top[0].diff
+        if self.wants_gradient[0]:
+            terms = x.clamp(max=0).mul_(dy)
+            slopes.add_to_diff(terms.sum([0, *range(2, x.dim())]) if slopes.shape else terms.sum())
+        if propagate_down[0]:
+            passed = _aten.threshold_backward(dy, x, 0)
+            by_channel = slopes.data.reshape(-1, *(1,) * (x.dim() - 2))
+            bottom[0].diff = passed.addcmul_(dy - passed, by_channel)
+
+
+class TanH(Layer, kind="TanH"):
+    """Backward reads the top, so a later in-place layer changes the gradient."""
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].tanh()]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = _aten.tanh_backward(top[0].diff, top[0].data)
+
+
+class Dropout(Layer, kind="Dropout"):
+    """In TRAIN, one draw for each element in row-major order; the kept ones are scaled up."""
+
+    def setup(self, shapes: Shapes) -> None:
+        self._ratio: float = self.definition.dropout_param.dropout_ratio
+        if self.training and not 0 <= self._ratio < 1:
+            raise DefinitionError(f"dropout_ratio must be from 0 to below 1, not {self._ratio:g}.")
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0]
+        if not self.training:
+            return [x]
+        factors = self._draw_factors(x)
+        return [x * factors, factors]
+
+    def _draw_factors(self, x: Tensor) -> Tensor:
+        keep = self.context.random.bernoulli(math.prod(x.shape), 1 - self._ratio)
+        mask = self.context.tensor(keep.view(np.uint8)).view(x.shape)
+        return layout.like(mask, x).to(x.dtype).mul_(1 / (1 - self._ratio))
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = top[0].diff * self.kept[0] if self.training else top[0].diff
+
+
+class Softmax(Layer, kind="Softmax"):
+    """Backward reads the top, and writes the bottom's diff whether it is wanted or not."""
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        self._axis = canonical_axis(self.definition.softmax_param.axis, shapes[0])
+        return shapes
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].softmax(self._axis)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        y, dy = top[0].data, top[0].diff
+        bottom[0].diff = (dy - (dy * y).sum(self._axis, keepdim=True)) * y

@@ -1,0 +1,190 @@
+"""The class that every layer type derives from, and the registry of those types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, TypeAlias
+
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats import blobs, schema, wire
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.place import Located, describe_layer
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import fillers
+from pycaffe_lite.layer_types.blob import Blob, copy_into
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.logs import glog
+
+Blobs: TypeAlias = Sequence[Blob]
+Shapes: TypeAlias = Sequence[Shape]
+Tensors: TypeAlias = Sequence[Tensor]
+Flags: TypeAlias = Sequence[bool]
+Count: TypeAlias = tuple[int, int | None]  # the least and the most; None: no limit
+
+REGISTRY: dict[str, type[Layer]] = {}
+
+
+class Layer:
+    """`class ReLU(Layer, kind="ReLU")` defines and registers a type.
+
+    A type needs only `compute`. It may raise a CaffeError that states just the cause: the net adds
+    the file, the line and the layer's name.
+    """
+
+    kind: ClassVar[str]
+    bottom_count: ClassVar[Count] = (1, 1)
+    top_count: ClassVar[Count] = (1, 1)
+    is_loss: ClassVar[bool] = False  # Its top may be left out, and has the weight 1 by default.
+    label_bottoms: ClassVar[tuple[int, ...]] = ()  # These have no gradient.
+    skip_tag: ClassVar[str] = ""  # For the line that says that `blobs` replace the fillers.
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls.kind = kind
+            REGISTRY[kind] = cls
+
+    def __init__(self, source: Located, context: Context) -> None:
+        self.context = context
+        self.description = describe_layer(source)
+        self.definition: Message = schema.copy_of(source.message)
+        self.name: str = self.definition.name
+        self.training: bool = self.definition.phase == schema.TRAIN
+        self.params: list[Blob] = []
+        self.wants_gradient: list[bool] = []  # for each parameter; the net decides
+        self.kept: Tensors = ()
+        self.given_blobs = [_read_given(blob) for blob in self.definition.blobs]
+        self.definition.ClearField("blobs")
+
+    # What a type may define, in the order of the calls.
+
+    def setup(self, shapes: Shapes) -> None:
+        """Read the options and make the parameters, given the shapes of the bottoms."""
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        """Check the shapes of the bottoms, and give those of the tops. Runs when they change."""
+        return [shapes[0]]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        """The tops' data, in differentiable operations that change none of their arguments.
+
+        Results beyond the tops are kept in `self.kept`, for the backward pass.
+        """
+        raise NotImplementedError
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        shapes = self.top_shapes([blob.shape for blob in bottom])
+        for blob, shape in zip(top, shapes, strict=False):  # The last tops may be optional.
+            if blob in bottom and blob.shape != shape:
+                raise DefinitionError(
+                    f"it cannot work in place, since it turns the shape {blob.shape} into {shape}. "
+                    "Give its top another name."
+                )
+            blob.reshape(shape)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        results = self.compute([blob.data for blob in bottom], [blob.data for blob in self.params])
+        for blob, result in zip(top, results, strict=False):
+            blob.data = result
+        self.kept = results[len(top) :]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        """Overwrite the wanted bottom diffs, and add to the wanted parameter diffs.
+
+        This default differentiates `compute` at what the bottoms hold now, which a later in-place
+        layer may have changed. Most of Caffe's layers read their bottoms in the same way.
+        """
+        sources, wanted = [*bottom, *self.params], [*propagate_down, *self.wants_gradient]
+        if not any(wanted):
+            return
+        with torch.enable_grad():
+            leaves = [
+                b.data.detach().requires_grad_(w) for b, w in zip(sources, wanted, strict=True)
+            ]
+            results = self.compute(leaves[: len(bottom)], leaves[len(bottom) :])
+        live = [i for i in range(len(top)) if results[i].requires_grad]
+        chosen = [i for i, want in enumerate(wanted) if want]
+        gradients = torch.autograd.grad(
+            [results[i] for i in live],
+            [leaves[i] for i in chosen],
+            [top[i].diff.reshape(results[i].shape) for i in live],
+            materialize_grads=True,
+        )
+        for i, gradient in zip(chosen, gradients, strict=True):
+            if i < len(bottom):
+                sources[i].diff = gradient
+            else:  # It may be the top's diff itself.
+                sources[i].add_to_diff(gradient.clone())
+
+    def close(self) -> None:
+        """Release files and threads. May run after a `setup` that failed half way."""
+
+    # What a type may call.
+
+    def add_param(self, shape: Shape, filler: Message) -> Blob:
+        """Make the next parameter: from `blobs` in the definition if it has any, else by filler."""
+        if self.given_blobs:
+            return self._add_given_param(shape)
+        blob = Blob(self.context.device, shape)
+        blob.data = self.context.tensor(fillers.fill(filler, shape, self.context.random))
+        self.params.append(blob)
+        return blob
+
+    def _add_given_param(self, shape: Shape) -> Blob:
+        index = len(self.params)
+        if index == 0 and self.skip_tag:
+            log_skipped_filler(self.skip_tag)
+        if index == len(self.given_blobs):
+            raise DefinitionError(f"its definition holds {index} `blobs`, but it needs more.")
+        given = self.given_blobs[index]
+        if not given.fits(shape) and not given.data.size == 1 == max(shape, default=1):
+            raise DefinitionError(
+                f"parameter {index} has the shape {shape}, "
+                f"but its entry in `blobs` has {given.data.shape}."
+            )
+        blob = Blob(self.context.device, shape)
+        copy_into(blob.data, given.data)
+        self.params.append(blob)
+        return blob
+
+    def warn(self, message: str) -> None:
+        """Tell the user of a quirk, once in a run."""
+        if self.context.first_time(f"{self.description}: {message}"):
+            glog.warn(f"{self.description}: {message}")
+
+    def log_inner_layer(self) -> None:
+        """Caffe builds some layers from another, and logs the creation of that one too."""
+        log_creation(self.name)
+
+
+def log_creation(name: str) -> None:
+    glog.caffe("layer_factory.hpp:77", f"Creating layer {name}")
+
+
+def log_skipped_filler(tag: str) -> None:
+    glog.caffe(tag, "Skipping parameter initialization")
+
+
+def canonical_axis(axis: int, shape: Shape) -> int:
+    """An axis counted from the front; a negative one counts from the back."""
+    if not -len(shape) <= axis < len(shape):
+        raise DefinitionError(f"axis {axis} is out of range for a bottom of shape {shape}.")
+    return axis % len(shape)
+
+
+def positive(options: Message, name: str) -> int:
+    """The value of a field that must be written and above zero."""
+    value: int = getattr(options, name)
+    if value < 1:
+        state = f"is {value}" if options.HasField(name) else "is not set"
+        raise DefinitionError(f"{name} {state}. It must be at least 1.")
+    return value
+
+
+def _read_given(message: Message) -> blobs.StoredBlob:
+    try:
+        return blobs.decode(memoryview(message.SerializeToString()))
+    except wire.WireError as error:
+        raise DefinitionError(f"in its `blobs`, {error}.") from None

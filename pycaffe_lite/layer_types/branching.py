@@ -1,0 +1,163 @@
+"""Layers where the net branches or joins: Split, Concat and Eltwise."""
+
+from __future__ import annotations
+
+import functools
+
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats import schema
+from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, canonical_axis
+
+
+class Split(Layer, kind="Split"):
+    """The tops share the bottom's data, and their diffs add up to its diff."""
+
+    top_count = (1, None)
+
+    def setup(self, shapes: Shapes) -> None:
+        if self.definition.top[0] == self.definition.bottom[0]:
+            raise DefinitionError("it cannot work in place. Give its top another name.")
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        return [shapes[0]] * len(self.definition.top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0]] * len(self.definition.top)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        for blob in top:
+            blob.share_data(bottom[0])
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = functools.reduce(torch.add, (blob.diff for blob in top))
+
+
+class Concat(Layer, kind="Concat"):
+    """With a single bottom, the top shares its data and its diff."""
+
+    bottom_count = (1, None)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, first = self.definition.concat_param, shapes[0]
+        old_syntax = options.HasField("concat_dim")
+        if old_syntax and options.HasField("axis"):
+            raise DefinitionError("concat_dim is the old spelling of axis. Keep only one.")
+        axis = self._axis = canonical_axis(
+            options.concat_dim if old_syntax else options.axis, first
+        )
+        before, after = first[:axis], first[axis + 1 :]
+        for shape in shapes:
+            if len(shape) != len(first) or (shape[:axis], shape[axis + 1 :]) != (before, after):
+                raise DefinitionError(
+                    f"its bottoms may differ only on axis {axis}, but have the shapes {first} "
+                    f"and {shape}."
+                )
+        return [(*before, sum(shape[axis] for shape in shapes), *after)]
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        super().reshape(bottom, top)
+        self._share_if_single(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [torch.cat(list(inputs), self._axis)]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if not self._share_if_single(bottom, top):
+            super().forward(bottom, top)
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        parts = top[0].diff.split([blob.shape[self._axis] for blob in bottom], self._axis)
+        for blob, part, propagate in zip(bottom, parts, propagate_down, strict=True):
+            if propagate:
+                blob.diff = part.clone()  # Later kernels want it dense.
+
+    @staticmethod
+    def _share_if_single(bottom: Blobs, top: Blobs) -> bool:
+        if len(bottom) == 1:
+            top[0].share_data(bottom[0])
+            top[0].share_diff(bottom[0])
+        return len(bottom) == 1
+
+
+class Eltwise(Layer, kind="Eltwise"):
+    """The weighted sum, the product or the maximum of the bottoms."""
+
+    bottom_count = (2, None)
+
+    def setup(self, shapes: Shapes) -> None:
+        options = self.definition.eltwise_param
+        self._operation = schema.enum_name(options, "operation")
+        self._stable: bool = options.stable_prod_grad
+        self._coefficients: list[float] = list(options.coeff) or [1] * len(shapes)
+        if len(self._coefficients) != len(shapes):
+            raise DefinitionError(
+                f"it has {len(options.coeff)} coeff values for {len(shapes)} bottoms. "
+                "Give one for each, or none."
+            )
+        if options.coeff and self._operation == "PROD":
+            raise DefinitionError("only SUM takes coeff values, not PROD.")
+        if options.coeff and self._operation == "MAX":
+            self.warn("MAX ignores its coeff values, as in Caffe.")
+        in_place = self.definition.top[0] == self.definition.bottom[0]
+        self._loses_first = in_place and self._operation != "PROD"
+        if self._loses_first:
+            self.warn(
+                f"in place, {self._operation} wipes out its first bottom before reading it, as in "
+                "Caffe. Give its top another name."
+            )
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        for name, shape in zip(self.definition.bottom, shapes, strict=True):
+            if shape != shapes[0]:
+                raise DefinitionError(
+                    f'its bottoms need one shape, but "{self.definition.bottom[0]}" has '
+                    f'{shapes[0]} and "{name}" has {shape}.'
+                )
+        return shapes[:1]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        if self._operation == "PROD":
+            return [functools.reduce(torch.mul, inputs)]
+        if self._loses_first:
+            blank = 0 if self._operation == "SUM" else torch.finfo(torch.float32).min
+            inputs = [torch.full_like(inputs[0], blank), *inputs[1:]]
+        if self._operation == "MAX":
+            return _maximum(inputs)
+        total = _times(inputs[0], self._coefficients[0])
+        for x, coefficient in zip(inputs[1:], self._coefficients[1:], strict=True):
+            total = total.add(x, alpha=coefficient)
+        return [total]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        # In place, bottom 0 is the top, so each step must read the top's diff anew, as Caffe does.
+        for i, blob in enumerate(bottom):
+            if not propagate_down[i]:
+                continue
+            if self._operation == "SUM":
+                blob.diff = _times(top[0].diff, self._coefficients[i])
+            elif self._operation == "MAX":
+                blob.diff = torch.where(self.kept[0] == i, top[0].diff, 0)
+            else:
+                others = (other.data for j, other in enumerate(bottom) if j != i)
+                blob.diff = (
+                    functools.reduce(torch.mul, others) if self._stable else top[0].data / blob.data
+                )
+                blob.diff = blob.diff * top[0].diff
+
+
+def _times(x: Tensor, coefficient: float) -> Tensor:
+    return x if coefficient == 1 else x * coefficient
+
+
+def _maximum(inputs: Tensors) -> Tensors:
+    """The maximum and the bottom that it came from. In a tie bottom 1 wins, then the earliest."""
+    best = inputs[1]
+    winner = torch.ones_like(best, dtype=torch.int32)
+    for i in (0, *range(2, len(inputs))):
+        better = inputs[i] > best
+        best, winner = torch.where(better, inputs[i], best), winner.masked_fill(better, i)
+    return [best, winner]

@@ -1,0 +1,21 @@
+"""The order of a tensor's elements in memory. It changes the speed, and never a blob's shape."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """Images with the channels of a pixel side by side, as the fast CPU kernels want them."""
+    if tensor.dim() != 4 or not tensor.is_cpu:
+        return tensor
+    # Unlike `contiguous`, `to` also sets the strides of a single channel, which kernels go by.
+    return tensor.to(memory_format=torch.channels_last)
+
+
+def like(tensor: Tensor, model: Tensor) -> Tensor:
+    """`tensor` in the layout of `model`. Kernels are slow on operands whose layouts differ."""
+    if tensor.stride() == model.stride():
+        return tensor
+    return torch.empty_like(model, dtype=tensor.dtype).copy_(tensor)

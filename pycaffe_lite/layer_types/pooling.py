@@ -1,0 +1,175 @@
+"""MAX and AVE pooling, with Caffe's sizes and divisors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import layout
+from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors
+
+_LOWEST = torch.finfo(torch.float32).min
+
+
+class Windows(NamedTuple):
+    """The pooling windows along one axis of `size` elements."""
+
+    size: int
+    kernel: int
+    stride: int
+    pad: int
+    number: int
+
+    @classmethod
+    def along(
+        cls, size: int, kernel: int, stride: int, pad: int, *, ceil: bool, any_pad: bool
+    ) -> Windows:
+        """`any_pad`: if either axis is padded, both drop a last window outside the data."""
+        room = size + 2 * pad - kernel
+        number = (-(-room // stride) if ceil else room // stride) + 1
+        if any_pad and (number - 1) * stride >= size + pad:
+            number -= 1
+        return cls(size, kernel, stride, pad, number)
+
+    @property
+    def last_is_outside(self) -> bool:
+        return (self.number - 1) * self.stride >= self.size + self.pad
+
+    @property
+    def torch_agrees(self) -> bool:
+        """Torch pads by half a kernel at most, and always drops a window outside the data."""
+        return 2 * self.pad <= self.kernel and not self.last_is_outside
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """The padding before and after the data that makes the windows fit exactly."""
+        return self.pad, (self.number - 1) * self.stride + self.kernel - self.size - self.pad
+
+    def divisors(self, device: torch.device) -> Tensor:
+        """AVE divides by the window, clipped to the padded extent."""
+        starts = torch.arange(self.number, device=device) * self.stride - self.pad
+        return (starts + self.kernel).clamp(max=self.size + self.pad) - starts
+
+
+class Pooling(Layer, kind="Pooling"):
+    """MAX takes the first maximum in row order. Its second top holds `row * width + column`."""
+
+    top_count = (1, 2)
+
+    def setup(self, shapes: Shapes) -> None:
+        options = self.definition.pooling_param
+        method = schema.enum_name(options, "pool")
+        if method == "STOCHASTIC":
+            raise DefinitionError("STOCHASTIC pooling is not supported. Use MAX or AVE.")
+        self._is_max = method == "MAX"
+        if len(self.definition.top) > 1 and not self._is_max:
+            raise DefinitionError("only MAX pooling has a second top.")
+        self._ceil: bool = options.round_mode == options.CEIL
+        self._global: bool = options.global_pooling
+        self._kernel = _pair(options, "kernel_size")
+        self._stride, self._pad = _pair(options, "stride"), _pair(options, "pad")
+        if self._global:
+            if any(self._kernel) or any(self._pad) or self._stride != (1, 1):
+                raise DefinitionError("global_pooling takes no kernel size, pad or stride.")
+        elif 0 in self._kernel + self._stride:
+            raise DefinitionError(
+                f"kernel_size and stride must be at least 1, but are {self._kernel} and "
+                f"{self._stride}."
+            )
+        elif any(pad >= kernel for pad, kernel in zip(self._pad, self._kernel, strict=True)):
+            raise DefinitionError(f"pad {self._pad} must be below the kernel size {self._kernel}.")
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        shape = shapes[0]
+        if len(shape) != 4:
+            raise DefinitionError(f"its bottom needs four axes, but has the shape {shape}.")
+        if self._global:
+            self._kernel = shape[2:]
+        self._rows, self._columns = rows, columns = [
+            Windows.along(*axis, ceil=self._ceil, any_pad=any(self._pad))
+            for axis in zip(shape[2:], self._kernel, self._stride, self._pad, strict=True)
+        ]
+        if min(rows.number, columns.number) < 1:
+            raise DefinitionError(
+                f"its kernel, {self._kernel}, does not fit in its bottom of shape {shape}."
+            )
+        if rows.last_is_outside or columns.last_is_outside:
+            value = "-3.4e38" if self._is_max else "NaN or 0"
+            self.warn(
+                f"the last window lies outside the input, and gives {value}, as in Caffe. "
+                "`round_mode: FLOOR` drops it."
+            )
+        self._torch_agrees = rows.torch_agrees and columns.torch_agrees
+        return [(*shape[:2], rows.number, columns.number)] * 2
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = layout.channels_last(inputs[0])
+        if not self._is_max:
+            return [self._average(x)]
+        y, where = self._maximum(x)
+        return [y, where.float(), where] if len(self.definition.top) > 1 else [y, where]
+
+    def _average(self, x: Tensor) -> Tensor:
+        if self._torch_agrees:
+            return functional.avg_pool2d(x, self._kernel, self._stride, self._pad, self._ceil)
+        sums = functional.avg_pool2d(
+            self._padded(x, 0), self._kernel, self._stride, divisor_override=1
+        )
+        return sums / torch.outer(self._rows.divisors(x.device), self._columns.divisors(x.device))
+
+    def _maximum(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        pool = functional.max_pool2d_with_indices
+        if self._torch_agrees:
+            return pool(x, self._kernel, self._stride, self._pad, ceil_mode=self._ceil)
+        padded = self._padded(x, _LOWEST)
+        y, where = pool(padded, self._kernel, self._stride)
+        row, column = (
+            where // padded.shape[3] - self._pad[0],
+            where % padded.shape[3] - self._pad[1],
+        )
+        inside = (row >= 0) & (row < x.shape[2]) & (column >= 0) & (column < x.shape[3])
+        return y, torch.where(inside, row * x.shape[3] + column, -1)
+
+    def _padded(self, x: Tensor, value: float) -> Tensor:
+        return functional.pad(x, self._columns.margins + self._rows.margins, value=value)
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if not propagate_down[0]:
+            return
+        dy, x = top[0].diff, bottom[0].data
+        window = (self._kernel, self._stride, self._pad)
+        if self._torch_agrees:  # These kernels take only the shape and the layout from x.
+            dy, x = layout.channels_last(dy), layout.channels_last(x)
+            aten = torch.ops.aten
+            bottom[0].diff = (
+                aten.max_pool2d_with_indices_backward(dy, x, *window, 1, self._ceil, self.kept[0])
+                if self._is_max
+                else aten.avg_pool2d_backward(dy, x, *window, self._ceil, True, None)
+            )
+        elif self._is_max:  # Slot 0 takes the diffs of windows outside the input.
+            slots = dy.new_zeros(*x.shape[:2], 1 + x.shape[2] * x.shape[3])
+            bottom[0].diff = slots.scatter_add(2, self.kept[0].flatten(2) + 1, dy.flatten(2))[
+                ..., 1:
+            ]
+        else:
+            super().backward(top, propagate_down, bottom)
+
+
+def _pair(options: Message, name: str) -> Shape:
+    """The values for rows and columns, from one field or from an _h and _w pair."""
+    halves = [name.removesuffix("_size") + end for end in ("_h", "_w")]
+    written = sum(map(options.HasField, halves))
+    if not written:
+        return (getattr(options, name),) * 2
+    if written == 2 and not options.HasField(name):
+        return tuple(getattr(options, half) for half in halves)
+    if written == 1 and name == "kernel_size" and options.HasField(name):
+        return (options.kernel_size,) * 2  # Caffe lets a lone half pass here, and ignores it.
+    raise DefinitionError(f"give either {name}, or both {' and '.join(halves)}.")

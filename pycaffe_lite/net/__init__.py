@@ -1,0 +1,1 @@
+"""Plan a net from its definition, build it, and run it."""

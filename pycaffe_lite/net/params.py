@@ -1,0 +1,75 @@
+"""The parameters of a net: who owns each, who shares it, and how fast it learns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.base import Layer
+from pycaffe_lite.layer_types.blob import Blob
+from pycaffe_lite.logs import glog
+
+
+@dataclass
+class Param:
+    """A parameter as the solver sees it: once, however many layers share it."""
+
+    blob: Blob
+    spec: Message  # what all its users have written
+    owner: str  # the layer's name
+    index: int
+
+
+def spec_of(layer: Layer, index: int) -> Message:
+    specs = layer.definition.param
+    return specs[index] if index < len(specs) else schema.ParamSpec()
+
+
+class Params:
+    def __init__(self) -> None:
+        self.learnable: list[Param] = []
+        self.borrowed: set[Blob] = set()
+        self._by_name: dict[str, Param] = {}
+
+    def add(self, layer: Layer) -> None:
+        if len(layer.definition.param) > len(layer.params):
+            raise DefinitionError(
+                f"it has {len(layer.definition.param)} `param` blocks, "
+                f"but only {len(layer.params)} parameters."
+            )
+        for index, blob in enumerate(layer.params):
+            spec = spec_of(layer, index)
+            if spec.name in self._by_name:
+                _share(self._by_name[spec.name], blob, spec)
+                self.borrowed.add(blob)
+                continue
+            self.learnable.append(Param(blob, schema.copy_of(spec), layer.name, index))
+            if spec.name:
+                self._by_name[spec.name] = self.learnable[-1]
+
+
+def _share(param: Param, blob: Blob, spec: Message) -> None:
+    glog.caffe(
+        "net.cpp:465",
+        f"Sharing parameters '{spec.name}' owned by layer '{param.owner}', "
+        f"param index {param.index}",
+    )
+    same_count = blob.count == param.blob.count
+    if blob.shape != param.blob.shape and not (same_count and spec.share_mode == spec.PERMISSIVE):
+        hint = " To share it all the same, set `share_mode: PERMISSIVE`." if same_count else ""
+        raise DefinitionError(
+            f'the shared parameter "{spec.name}" has the shape {param.blob.shape} in layer '
+            f'"{param.owner}", but {blob.shape} here.{hint}'
+        )
+    for name in filter(spec.HasField, ("lr_mult", "decay_mult")):
+        here, before = getattr(spec, name), getattr(param.spec, name)
+        if param.spec.HasField(name) and here != before:
+            raise DefinitionError(
+                f'the shared parameter "{spec.name}" has {name} {here:g} here, but {before:g} in '
+                "an earlier layer. Make them equal, or write it only once."
+            )
+        setattr(param.spec, name, here)
+    blob.share_data(param.blob)
+    blob.share_diff(param.blob)

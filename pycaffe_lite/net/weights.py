@@ -1,0 +1,147 @@
+"""Move parameters between nets and files, by layer name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from pycaffe_lite.errors import DefinitionError, WeightsError
+from pycaffe_lite.formats import caffemodel, upgrade
+from pycaffe_lite.formats.blobs import StoredBlob
+from pycaffe_lite.formats.caffemodel import LayerToSave, StoredLayer, Weights
+from pycaffe_lite.layer_types.base import Layer
+from pycaffe_lite.layer_types.blob import Blob, Buffer, copy_into, to_array
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net.net import Net
+
+_RENAME = "To train this layer from scratch, give it a new name."
+
+
+def _by_name(net: Net) -> dict[str, Layer]:
+    """Where names repeat, the first layer gets the weights."""
+    return {layer.name: layer for layer in reversed(net.layers)}
+
+
+def _listed(names: Iterable[str], most: int | None = None) -> str:
+    unique = list(dict.fromkeys(names))
+    more = ", ..." if most is not None and len(unique) > most else ""
+    return (", ".join(unique[:most]) or "none") + more
+
+
+class WeightLoader:
+    """Loads files into nets, and keeps track of what they have covered."""
+
+    def __init__(self, nets: Sequence[Net]) -> None:
+        self._nets = nets
+        self._loaded: set[Buffer] = set()
+
+    def load(self, path: str) -> None:
+        """Changes nothing unless the whole file fits."""
+        weights = caffemodel.read(path)
+        matches = [match for net in self._nets for match in _match(net, weights)]
+        used = dict.fromkeys(layer.name for layer, stored in matches if stored.blobs)
+        learning = [layer.name for net in self._nets for layer in net.layers if layer.params]
+        stored_names = [stored.name for stored in weights.layers if stored.blobs]
+        if not (used if learning else matches):
+            raise WeightsError(
+                f"{path} matches no layer of the net. Weights are found by layer name: "
+                f"the file has {_listed(stored_names, 8)}; the net needs {_listed(learning, 8)}."
+            )
+        for layer, stored in matches:
+            for index, values in stored.blobs.items():
+                _restore(layer.params[index], values)
+                self._loaded.add(layer.params[index].data_buffer)
+        glog.note(f"Layers loaded from {path}: {_listed(used)}")
+        if unused := [name for name in stored_names if name not in used]:
+            glog.warn(f"Layers in {path} that went unused: {_listed(unused)}")
+
+    def report_the_rest(self) -> None:
+        left = [
+            layer.name
+            for net in self._nets
+            for layer in net.layers
+            if any(blob.data_buffer not in self._loaded for blob in layer.params)
+        ]
+        if left:
+            glog.warn(f"Layers left at their fillers: {_listed(left)}")
+
+
+def _match(net: Net, weights: Weights) -> list[tuple[Layer, StoredLayer]]:
+    upgrade.log_upgrades(weights.old_forms, weights.path)
+    layers, matches = _by_name(net), []
+    for stored in weights.layers:
+        if stored.name not in layers:
+            line = 798 if weights.is_hdf5 else 744
+            glog.caffe(f"net.cpp:{line}", f"Ignoring source layer {stored.name}")
+            continue
+        if weights.is_hdf5 and stored.blobs:
+            net.context.log_hdf5_type("f")
+        _check_fit(layers[stored.name], stored, weights, net)
+        matches.append((layers[stored.name], stored))
+    return matches
+
+
+def _check_fit(layer: Layer, stored: StoredLayer, weights: Weights, net: Net) -> None:
+    indices = set(range(len(layer.params)))
+    optional = {i for i in indices if weights.is_hdf5 and layer.params[i] in net.params.borrowed}
+    if not indices - optional <= stored.blobs.keys() <= indices:
+        raise WeightsError(
+            f"{layer.description}: it has {len(layer.params)} parameters, but {weights.path} "
+            f"holds {len(stored.blobs)} for it. {_RENAME}"
+        )
+    for index, values in stored.blobs.items():
+        if not values.fits(layer.params[index].shape):
+            raise WeightsError(
+                f"{layer.description}: parameter {index} has the shape "
+                f"{layer.params[index].shape}, but {weights.path} holds {values.data.shape}. "
+                f"{_RENAME}"
+            )
+
+
+def _restore(blob: Blob, stored: StoredBlob) -> None:
+    copy_into(blob.data, stored.data)
+    if stored.diff is not None:
+        copy_into(blob.diff, stored.diff)
+
+
+def layers_to_save(net: Net, with_diffs: bool) -> list[LayerToSave]:
+    return [
+        LayerToSave(
+            layer.definition,
+            [
+                StoredBlob(to_array(blob.data), to_array(blob.diff) if with_diffs else None)
+                for blob in layer.params
+            ],
+            {i for i, blob in enumerate(layer.params) if blob in net.params.borrowed},
+        )
+        for layer in net.layers
+    ]
+
+
+class Borrowing:
+    """How a test net takes the parameters of the training net. Checked when it is made."""
+
+    def __init__(self, test_net: Net, train_net: Net) -> None:
+        layers = _by_name(test_net)
+        self._absent = [layer.name for layer in train_net.layers if layer.name not in layers]
+        self._pairs: dict[Blob, Blob] = {}
+        for lender in train_net.layers:
+            if borrower := layers.get(lender.name):
+                own, lent = ([blob.shape for blob in each.params] for each in (borrower, lender))
+                if own != lent:
+                    raise DefinitionError(
+                        f"{borrower.description}: its parameters have the shapes {own} in a test "
+                        f"net, but {lent} in the training net. Layers of one name must agree."
+                    )
+                self._pairs.update(zip(borrower.params, lender.params, strict=True))
+        for layer in test_net.layers:
+            if any(blob not in self._pairs for blob in layer.params):
+                layer.warn(
+                    "a test net gets its parameters by layer name, and this layer gets none from "
+                    "the training net. It will be tested untrained, as in Caffe."
+                )
+
+    def share(self) -> None:
+        for name in self._absent:
+            glog.caffe("net.cpp:676", f"Ignoring source layer {name}")
+        for own, lent in self._pairs.items():
+            own.share_data(lent)

@@ -1,0 +1,111 @@
+"""Find the nets that a solver names, and build each for its state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pycaffe_lite.errors import DefinitionError, at
+from pycaffe_lite.formats import definitions, files, schema
+from pycaffe_lite.formats.place import Located
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net.net import Net
+from pycaffe_lite.solver.settings import require
+
+# The fields that can give the training net, with the source line of Caffe's message.
+_TRAIN_FIELDS = {"train_net_param": 73, "train_net": 77, "net_param": 82, "net": 87}
+
+
+class NetSource(NamedTuple):
+    """A field of the solver that holds a net, or the path of one."""
+
+    field: str
+    value: Message | str
+    position: int = 0
+
+
+def train_source(solver: Located) -> NetSource:
+    written = list(filter(solver.message.HasField, _TRAIN_FIELDS))
+    if len(written) != 1:
+        found = f"has {' and '.join(written)}" if written else "has none"
+        raise DefinitionError(
+            f"{solver.place}: a solver needs exactly one of net, net_param, train_net and "
+            f"train_net_param, but this one {found}."
+        )
+    return NetSource(written[0], getattr(solver.message, written[0]))
+
+
+def test_sources(solver: Located) -> list[NetSource]:
+    """Those named as test nets, then the general net once for each `test_iter` that is left."""
+    options, general = solver.message, train_source(solver)
+    sources = [
+        NetSource(field, value, index)
+        for field in ("test_net_param", "test_net")
+        for index, value in enumerate(getattr(options, field))
+    ]
+    if general.field in ("net", "net_param"):
+        sources += [general] * (len(options.test_iter) - len(sources))
+    for field in ("test_iter", "test_state") if options.test_state else ("test_iter",):
+        if len(getattr(options, field)) != len(sources):
+            raise DefinitionError(
+                f"{solver.place.of(field)}: {field} is given {len(getattr(options, field))} times, "
+                f"for {len(sources)} test nets. Give it once for each."
+            )
+    if sources:
+        require(
+            solver, "test_interval", options.test_interval > 0, "above 0 if there is a test_iter"
+        )
+    return sources
+
+
+def build_train_net(solver: Located, context: Context) -> Net:
+    source = train_source(solver)
+    origin = (
+        f"from {source.field} file: {source.value}"
+        if isinstance(source.value, str)
+        else f"specified in {source.field}."
+    )
+    glog.caffe(f"solver.cpp:{_TRAIN_FIELDS[source.field]}", f"Creating training net {origin}")
+    definition = _read(solver, source)
+    _set_state(definition, schema.TRAIN, solver.message.train_state)
+    return Net(definition, context)
+
+
+def build_test_nets(solver: Located, context: Context) -> Iterator[Net]:
+    options, sources = solver.message, test_sources(solver)
+    read = [_read(solver, source) for source in sources]
+    for index, (source, definition) in enumerate(zip(sources, read, strict=True)):
+        state = options.test_state[index] if options.test_state else schema.NetState()
+        _set_state(definition, schema.TEST, state)
+        file = f" file: {source.value}" if isinstance(source.value, str) else ""
+        glog.caffe(
+            "solver.cpp:172", f"Creating test net (#{index}) specified by {source.field}{file}"
+        )
+        net = Net(definition, context)
+        net.debug_info = options.debug_info
+        yield net
+
+
+def _read(solver: Located, source: NetSource) -> Located:
+    place = solver.place.of(source.field, source.position)
+    if isinstance(source.value, str):
+        with at(place):  # A wrong path is the solver's fault, so name its line.
+            files.read_bytes(source.value, DefinitionError, limit=1)
+        return definitions.read_net(source.value)
+    for old in ("layers", "input"):
+        if getattr(source.value, old):
+            raise DefinitionError(
+                f"{place.of(old)}: `{old}` is old syntax, which Caffe upgrades in a net file but "
+                f"passes over in {source.field}. Move the net to a file of its own."
+            )
+    return Located(schema.copy_of(source.value), place)
+
+
+def _set_state(definition: Located, phase: int, from_solver: Message) -> None:
+    """The phase, then the net's own state, then the solver's. Later ones win; stages add up."""
+    state = schema.NetState(phase=phase)
+    state.MergeFrom(definition.message.state)
+    state.MergeFrom(from_solver)
+    definition.message.state.CopyFrom(state)

@@ -1,0 +1,85 @@
+"""The learning rate at each iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pycaffe_lite.formats.place import Located
+from pycaffe_lite.solver.settings import choose, require
+
+_single = np.float32
+
+
+class Schedule:
+    """Each policy gives a multiple of `base_lr`, rounded to float32 where Caffe rounds."""
+
+    def __init__(self, solver: Located) -> None:
+        self._solver, self._options = solver, solver.message
+        self.step = 0  # how often the rate has dropped; part of a snapshot
+        if self._options.max_iter > 0:  # A solver that only tests needs no policy.
+            self._checked_policy()
+
+    def rate(self, iteration: int) -> float:
+        with np.errstate(all="ignore"):
+            return float(_single(self._options.base_lr * self._checked_policy()(self, iteration)))
+
+    def _checked_policy(self) -> Callable[[Schedule, int], float]:
+        options, name = self._options, self._options.lr_policy
+        policy = choose(self._solver, "lr_policy", _POLICIES)
+        if name in ("step", "sigmoid"):
+            require(self._solver, "stepsize", options.stepsize > 0, f'above 0 for "{name}"')
+        if name not in ("fixed", "poly"):
+            require(self._solver, "gamma", options.gamma >= 0, f'0 or more for "{name}"')
+        return policy
+
+    def _fixed(self, iteration: int) -> float:
+        return 1
+
+    def _step(self, iteration: int) -> float:
+        """gamma ^ (iteration div stepsize)"""
+        self.step = iteration // self._options.stepsize
+        return _power(self._options.gamma, self.step)
+
+    def _multistep(self, iteration: int) -> float:
+        """gamma ^ step, where the step rises at each `stepvalue`, by one an iteration at most."""
+        limits = self._options.stepvalue
+        if 0 <= self.step < len(limits) and iteration >= limits[self.step]:
+            self.step += 1
+        return _power(self._options.gamma, self.step)
+
+    def _exp(self, iteration: int) -> float:
+        """gamma ^ iteration"""
+        return _power(self._options.gamma, iteration)
+
+    def _inv(self, iteration: int) -> float:
+        """(1 + gamma iteration) ^ -power"""
+        base = _single(1) + _single(self._options.gamma) * _single(iteration)
+        return _power(base, -self._options.power)
+
+    def _poly(self, iteration: int) -> float:
+        """(1 - iteration / max_iter) ^ power"""
+        base = _single(1) - _single(iteration) / _single(self._options.max_iter)
+        return _power(base, self._options.power)
+
+    def _sigmoid(self, iteration: int) -> float:
+        """1 / (1 + exp(-gamma (iteration - stepsize)))"""
+        past = _single(iteration) - _single(self._options.stepsize)
+        return float(1 / (1 + np.exp(np.float64(-_single(self._options.gamma) * past))))
+
+
+def _power(base: float | np.float32, exponent: float) -> float:
+    """Unlike Python's `**`, gives inf or NaN and never raises."""
+    return float(np.float64(base) ** exponent)
+
+
+_POLICIES = {
+    "fixed": Schedule._fixed,
+    "step": Schedule._step,
+    "multistep": Schedule._multistep,
+    "exp": Schedule._exp,
+    "inv": Schedule._inv,
+    "poly": Schedule._poly,
+    "sigmoid": Schedule._sigmoid,
+}
