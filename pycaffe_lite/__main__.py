@@ -1,6 +1,4 @@
-import sys
-
-from pycaffe_lite.cli import main
+from pycaffe_lite.cli import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    console()

@@ -20,6 +20,7 @@ def run(command: str) -> None:
             sys.exit(subprocess.call([python, *sys.argv]))
         os.execv(python, [str(python), *sys.argv])
     sys.path.insert(0, str(ROOT))
-    from pycaffe_lite.cli import main
+    from pycaffe_lite.cli import console
 
-    sys.exit(main([command, *sys.argv[1:]]))
+    sys.argv.insert(1, command)
+    console()

@@ -7,9 +7,11 @@ and it imports what is slow to load only inside `run`.
 from __future__ import annotations
 
 import argparse
+import gc
 import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from pycaffe_lite import __version__
 from pycaffe_lite.cli import convert_mnist_data, demo, test, train
@@ -18,6 +20,16 @@ from pycaffe_lite.errors import CaffeError
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module for module in (train, test, demo, convert_mnist_data)
 }
+
+
+def console() -> NoReturn:
+    """The program's entry point."""
+    # Importing torch makes many objects that live to the end. Frequent searches for garbage
+    # among them would add most of a second to every command.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

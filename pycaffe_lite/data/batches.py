@@ -22,32 +22,29 @@ class Batch(NamedTuple):
 def first_shape(reader: LmdbReader, transform: Transform) -> Shape:
     """The shape that the first image comes out with."""
     with at(reader.path):
-        return _common_shape([datum.decode(*reader.first())], transform)
+        return _common_shape(datum.decode([reader.first()]), transform)
 
 
 def load(reader: LmdbReader, transform: Transform, size: int) -> Batch:
     rounds = reader.rounds
     stored = reader.read(size)
     with at(reader.path):
-        records = [datum.decode(key, value) for key, value in stored]
+        records = datum.decode(stored)
         _common_shape(records, transform)
-    images = transform.apply([record.image for record in records])
-    labels = np.array([record.label for record in records], np.float32)
+    images = transform.apply(records.images)
+    labels = np.array(records.labels, np.float32)
     return Batch(images, labels, reader.rounds - rounds)
 
 
-def _common_shape(records: list[datum.Record], transform: Transform) -> Shape:
-    keys: dict[Shape, bytes] = {}
-    for record in records:
-        keys.setdefault(record.image.shape, record.key)
+def _common_shape(records: datum.Records, transform: Transform) -> Shape:
     common: Shape = ()
-    for shape, key in keys.items():
+    for shape, key in records.shapes.items():
         with at(datum.describe(key)):
             output = transform.output_shape(shape)
             if common and output != common:
                 raise DataError(
                     f"the image has the shape {shape}, but the first of its batch has "
-                    f"{records[0].image.shape}. Resize the images, or set crop_size."
+                    f"{records.images[0].shape}. Resize the images, or set crop_size."
                 )
         common = output
     return common

@@ -58,11 +58,12 @@ class LmdbReader:
 
     def read(self, count: int) -> list[tuple[bytes, bytes]]:
         """The next records in key order, going on at the start after the last."""
-        records = []
+        records: list[tuple[bytes, bytes]] = []
         try:
-            for _ in range(count):
-                records.append(self._cursor.item())
-                if not self._cursor.next():
+            while len(records) < count:
+                # The iterator starts at the cursor, and leaves it on the last record that it gave.
+                records += itertools.islice(self._cursor.iternext(), count - len(records))
+                if len(records) < count or not self._cursor.next():
                     self._cursor.first()
                     self.rounds += 1
         except lmdb.Error as error:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from pycaffe_lite.data.datum import Images
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import blobs
 from pycaffe_lite.formats.blobs import Floats, Shape
@@ -55,7 +53,7 @@ class Transform:
             )
         return (channels, self._crop, self._crop) if self._crop else shape
 
-    def apply(self, images: Sequence[NDArray[Any]]) -> Floats:
+    def apply(self, images: Images) -> Floats:
         """The images must all have one `output_shape`; before a crop their sizes may differ."""
         mirrored, rows, columns = self._choose(images)
         if self._crop:
@@ -77,7 +75,7 @@ class Transform:
         return batch
 
     def _choose(
-        self, images: Sequence[NDArray[Any]]
+        self, images: Images
     ) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]:
         """Whether to mirror each image, and the row and the column of its crop: in that order."""
         count = len(images)

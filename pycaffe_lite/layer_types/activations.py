@@ -58,7 +58,7 @@ class PReLU(Layer, kind="PReLU"):
         slopes, dy = self.params[0], top[0].diff
         if self.wants_gradient[0]:
             terms = x.clamp(max=0).mul_(dy)
-            slopes.add_to_diff(terms.sum([0, *range(2, x.dim())]) if slopes.shape else terms.sum())
+            slopes.add_to_diff(layout.sum_by_channel(terms) if slopes.shape else terms.sum())
         if propagate_down[0]:
             passed = _aten.threshold_backward(dy, x, 0)
             by_channel = slopes.data.reshape(-1, *(1,) * (x.dim() - 2))

@@ -19,3 +19,12 @@ def like(tensor: Tensor, model: Tensor) -> Tensor:
     if tensor.stride() == model.stride():
         return tensor
     return torch.empty_like(model, dtype=tensor.dtype).copy_(tensor)
+
+
+def sum_by_channel(tensor: Tensor) -> Tensor:
+    """The sum over all axes but axis 1."""
+    pixels = tensor.movedim(1, -1)
+    if tensor.dim() > 2 and pixels.is_contiguous():
+        # Whole images first: a few channels alone are too short for the vector units.
+        return pixels.sum(0).flatten(0, -2).sum(0)
+    return tensor.sum([0, *range(2, tensor.dim())])

@@ -10,7 +10,7 @@ from torch import Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.schema import Message
-from pycaffe_lite.layer_types import layout
+from pycaffe_lite.layer_types import layout, spectral
 from pycaffe_lite.layer_types.base import (
     Blobs,
     Flags,
@@ -69,6 +69,11 @@ class Convolution(Layer, kind="Convolution"):
                 f"its kernel spans {spans}, more than the padded input, {padded}. "
                 f"The bottom has the shape {shape}."
             )
+        self._spectral = (
+            self.context.device.type == "cpu"
+            and {axis, self._groups, *self._stride, *self._dilation} == {1}
+            and spectral.pays_off(shape, (self._outputs, self._channels, *self._kernel), self._pad)
+        )
         sizes = ((n - k) // s + 1 for n, k, s in zip(padded, spans, self._stride, strict=True))
         return [(*shape[:axis], self._outputs, *sizes)] * len(shapes)
 
@@ -89,22 +94,25 @@ class Convolution(Layer, kind="Convolution"):
         weights, wants_weights = self.params[0], self.wants_gradient[0]
         for source, result, propagate in zip(bottom, top, propagate_down, strict=True):
             dy = self._as_batch(result.diff)
-            if self.wants_gradient[1:] == [True]:  # A plain sum is faster than the kernel's.
-                self.params[1].add_to_diff(dy.sum([0, *range(2, dy.dim())]))
+            if self.wants_gradient[1:] == [True]:
+                self.params[1].add_to_diff(layout.sum_by_channel(dy))
             if not (propagate or wants_weights):
                 continue
-            dx, dw, _ = torch.ops.aten.convolution_backward(
-                dy,
-                self._as_batch(source.data),
-                weights.data,
-                None,
-                *self._geometry(len(self._kernel)),
-                [propagate, wants_weights, False],
-            )
+            dx, dw = self._gradients(self._as_batch(source.data), dy, propagate, wants_weights)
             if wants_weights:
                 weights.add_to_diff(dw)
             if propagate:
                 source.diff = dx
+
+    def _gradients(self, x: Tensor, dy: Tensor, for_x: bool, for_weights: bool) -> Tensors:
+        weights = self.params[0].data
+        if self._spectral and for_x and for_weights:
+            return spectral.gradients(x, weights, dy, self._pad)
+        geometry, wanted = self._geometry(len(self._kernel)), [for_x, for_weights, False]
+        found: Tensors = torch.ops.aten.convolution_backward(
+            dy, x, weights, None, *geometry, wanted
+        )
+        return found[:2]
 
     def _as_batch(self, x: Tensor) -> Tensor:
         return layout.channels_last(x if self._axis == 1 else x.reshape(-1, *x.shape[self._axis :]))

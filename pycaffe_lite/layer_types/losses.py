@@ -56,24 +56,33 @@ class Classes:
         """As (outer, classes, inner)."""
         return scores.reshape(-1, self.number, self.inner)
 
-    def labels(self, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """As indices of shape (outer, 1, inner), 0 where ignored; and which of them count."""
+    def labels(self, labels: Tensor) -> tuple[Tensor, Tensor | None]:
+        """As indices of shape (outer, 1, inner), 0 where ignored; and, if any can be, where."""
         index = labels.reshape(-1, 1, self.inner).long()
         if self._ignored is None:
-            return index, torch.ones_like(index, dtype=torch.bool)
-        counted = index != self._ignored
-        return index * counted, counted
+            return index, None
+        ignored = index == self._ignored
+        return index.masked_fill(ignored, 0), ignored
 
     def check(self, labels: Tensor) -> None:
         """Caffe reads outside its buffer for a label out of range, and says nothing."""
-        wrong = ~((labels > -1) & (labels < self.number))
         if self._ignored is not None:
-            wrong &= labels.trunc() != self._ignored
-        if wrong.any():
-            raise DataError(
-                f"got the label {float(labels[wrong][0]):g}, but with {self.number} classes the "
-                f"labels must be from 0 to {self.number - 1}. Check num_output and ignore_label."
-            )
+            labels = labels.masked_fill(labels.trunc() == self._ignored, 0)
+        for extreme in map(float, labels.aminmax()) if labels.numel() else ():
+            if not -1 < extreme < self.number:
+                raise DataError(
+                    f"got the label {extreme:g}, but with {self.number} classes the labels must "
+                    f"be from 0 to {self.number - 1}. Check num_output and ignore_label."
+                )
+
+
+def _without(values: Tensor, ignored: Tensor | None) -> Tensor:
+    return values if ignored is None else values.masked_fill(ignored, 0)
+
+
+def _counted(index: Tensor, ignored: Tensor | None) -> Tensor | int:
+    """How many labels are not ignored, as a divisor: at least 1."""
+    return max(index.numel(), 1) if ignored is None else (~ignored).sum().clamp(min=1)
 
 
 class SoftmaxWithLoss(Loss, kind="SoftmaxWithLoss"):
@@ -100,21 +109,21 @@ class SoftmaxWithLoss(Loss, kind="SoftmaxWithLoss"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         # A softmax over the last axis is far faster, so a trailing axis of size 1 goes.
         p = self._classes.scores(self._classes.scores(inputs[0]).squeeze(2).softmax(1))
-        index, counted = self._classes.labels(inputs[1])
-        losses = -p.gather(1, index).clamp(min=_FLT_MIN).log()
-        return [torch.where(counted, losses, 0).sum() / self._divisor(counted), p]
+        index, ignored = self._classes.labels(inputs[1])
+        logs = _without(p.gather(1, index).clamp(min=_FLT_MIN).log(), ignored)
+        return [(0 - logs.sum()) / self._divisor(index, ignored), p]  # A bare minus could give -0.
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
             p = self.kept[0]
-            index, counted = self._classes.labels(bottom[1].data)
-            errors = p.scatter(1, index, p.gather(1, index) - 1).masked_fill_(~counted, 0)
-            bottom[0].diff = errors.mul_(top[0].diff / self._divisor(counted))
+            index, ignored = self._classes.labels(bottom[1].data)
+            errors = _without(p.scatter(1, index, p.gather(1, index) - 1), ignored)
+            bottom[0].diff = errors.mul_(top[0].diff / self._divisor(index, ignored))
 
-    def _divisor(self, counted: Tensor) -> Tensor | int:
+    def _divisor(self, index: Tensor, ignored: Tensor | None) -> Tensor | int:
         if self._normalization == "VALID":
-            return counted.sum().clamp(min=1)
-        sizes = {"FULL": counted.numel(), "BATCH_SIZE": counted.shape[0], "NONE": 1}
+            return _counted(index, ignored)
+        sizes = {"FULL": index.numel(), "BATCH_SIZE": index.shape[0], "NONE": 1}
         return max(sizes[self._normalization], 1)
 
 
@@ -166,15 +175,15 @@ class Accuracy(Layer, kind="Accuracy"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         scores = self._classes.scores(inputs[0])
-        index, counted = self._classes.labels(inputs[1])
+        index, ignored = self._classes.labels(inputs[1])
         rank = (scores >= scores.gather(1, index)).sum(1, keepdim=True)
-        right = counted & (rank >= 1) & (rank <= self._top_k)
-        results = [right.sum() / counted.sum().clamp(min=1)]
+        right = _without((rank >= 1) & (rank <= self._top_k), ignored)
+        results = [right.sum() / _counted(index, ignored)]
         if len(self.definition.top) > 1:
             zeros = scores.new_zeros(self._classes.number)
             hits, totals = (
                 zeros.index_add(0, index.flatten(), flags.flatten().to(zeros.dtype))
-                for flags in (right, counted)
+                for flags in (right, _without(torch.ones_like(right), ignored))
             )
             results.append(hits / totals.clamp(min=1))
         return results

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 from pycaffe_lite.rng import ziggurat
 from pycaffe_lite.rng.ziggurat import Draws, Floats
 
-# Draws worked on at a time. This bounds the memory, and keeps the work inside the cache.
-CHUNK = 2**16
+# Draws worked on at a time. This bounds the memory.
+CHUNK = 2**19
 
 _Value = TypeVar("_Value", bound=np.generic)
 
@@ -49,13 +50,18 @@ class RandomStream:
 
     def normal(self, count: int, mean: float, std: float) -> Floats:
         def some(most: int) -> Floats:
-            values, used = ziggurat.normal(self._peek(most + ziggurat.LOOKAHEAD), most)
+            draws = self._peek(most + ziggurat.LOOKAHEAD)
+            coming = helper.submit(self._generate, CHUNK) if most == CHUNK else None
+            values, used = ziggurat.normal(draws, most)
             self._skip(used)
+            if coming:
+                self._extend(coming.result())
             values *= np.float32(std)
             values += np.float32(mean)
             return values
 
-        return _gather(np.empty(count, np.float32), some)
+        with ThreadPoolExecutor(1) as helper:  # Starts a thread only for a large blob.
+            return _gather(np.empty(count, np.float32), some)
 
     def bernoulli(self, count: int, chance: float, *, single: bool = False) -> NDArray[np.bool_]:
         """True with the given chance, compared in float64 or, if `single`, in float32."""
@@ -70,11 +76,15 @@ class RandomStream:
         return _gather(np.empty(count, np.bool_), some)
 
     def _peek(self, count: int) -> Draws:
-        missing = count - len(self._ahead)
-        if missing > 0:
-            fresh = self._generator.randint(0, 2**32, missing, dtype=np.uint32)
-            self._ahead = np.concatenate([self._ahead, fresh]) if len(self._ahead) else fresh
+        if count > len(self._ahead):
+            self._extend(self._generate(count - len(self._ahead)))
         return self._ahead[:count]
+
+    def _generate(self, count: int) -> Draws:
+        return self._generator.randint(0, 2**32, count, dtype=np.uint32)
+
+    def _extend(self, fresh: Draws) -> None:
+        self._ahead = np.concatenate([self._ahead, fresh]) if len(self._ahead) else fresh
 
     def _skip(self, count: int) -> None:
         self._ahead = self._ahead[count:]

@@ -25,6 +25,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 # Spare draws for the last attempts to run on into. The chance of needing more is below 1e-100.
 LOOKAHEAD = 512
+_CACHED = 2**15  # draws whose intermediate arrays fit in a core's cache
 
 
 class _Strips:
@@ -77,20 +78,18 @@ _STEPS, _EDGES = _normal_tables()
 
 def normal(draws: Draws, starts: int) -> tuple[Floats, int]:
     """The values of all attempts that start in `draws[:starts]`, and how many draws they use."""
-    low_byte = draws[:starts].astype(np.uint8).astype(np.intp)
-    values = (draws[:starts] >> 8).view(np.int32).astype(np.float32)
-    values *= _STEPS.take(low_byte, mode="wrap")
-    keep = np.abs(values) < _EDGES.take(low_byte, mode="wrap")
+    values, keep = _points(draws[:starts])
     slow = np.flatnonzero(~keep)
     if not len(slow):
         return values, starts
 
-    strip = low_byte[slow] >> 1
+    low_byte = (draws[slow] & 255).astype(np.intp)
+    strip = low_byte >> 1
     unit, ends = _unit(draws, slow + 1)
     accepted = _under_normal_curve(strip, np.abs(values[slow]), unit)
     if len(tails := np.flatnonzero(strip == 0)):
         far, ends[tails] = _tail(draws, slow[tails] + 1)
-        values[slow[tails]] = np.where(low_byte[slow[tails]] & 1, far, -far)
+        values[slow[tails]] = np.where(low_byte[tails] & 1, far, -far)
         accepted[tails] = True
 
     real = _not_inside_earlier(slow, ends)
@@ -102,6 +101,18 @@ def normal(draws: Draws, starts: int) -> tuple[Floats, int]:
         keep[inside] = False
         inside += 1
     return values[keep], max(starts, int(ends[-1]))
+
+
+def _points(draws: Draws) -> tuple[Floats, Flags]:
+    """The signed point of each draw, and whether it lies in its strip's core."""
+    values, in_core = np.empty(len(draws), np.float32), np.empty(len(draws), np.bool_)
+    for start in range(0, len(draws), _CACHED):
+        part = slice(start, start + _CACHED)
+        low_byte, x = draws[part].astype(np.uint8).astype(np.intp), values[part]
+        x[:] = (draws[part] >> 8).view(np.int32)
+        x *= _STEPS.take(low_byte, mode="wrap")  # This mode skips a bounds check.
+        np.less(np.abs(x), _EDGES.take(low_byte, mode="wrap"), out=in_core[part])
+    return values, in_core
 
 
 def _not_inside_earlier(starts: Indices, ends: Indices) -> Flags:

@@ -35,8 +35,7 @@ class SGD(UpdateRule):
     def replace_with_update(
         self, g: Tensor, history: Sequence[Tensor], rate: float, iteration: int
     ) -> None:
-        g.mul_(rate).add_(history[0], alpha=self.options.momentum)
-        history[0].copy_(g)
+        g.copy_(history[0].mul_(self.options.momentum).add_(g, alpha=rate))
 
 
 class Nesterov(UpdateRule):

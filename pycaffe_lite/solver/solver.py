@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,15 +61,19 @@ class Solver:
             self._resources = resources.pop_all()
         glog.caffe("solver.cpp:56", "Solver scaffolding done.")
 
-        self.history = [
-            [torch.zeros_like(param.blob.data) for _ in range(self.rule.histories)]
-            for param in self.net.params.learnable
-        ]
         self.iteration = 0
         self.loss = MovingLoss(options.average_loss)
         self.test_scores: list[list[Score]] = [[] for _ in self.test_nets]  # of the latest tests
         self.stopping = False  # Set either of these at any time, from a signal handler too.
         self.snapshot_requested = False
+
+    @cached_property
+    def history(self) -> list[list[Tensor]]:
+        """What the rule keeps for each parameter. A solver that only tests never needs it."""
+        return [
+            [torch.zeros_like(param.blob.data) for _ in range(self.rule.histories)]
+            for param in self.net.params.learnable
+        ]
 
     @property
     def displaying(self) -> bool:
