@@ -14,6 +14,10 @@ def channels_last(tensor: Tensor) -> Tensor:
     return tensor.to(memory_format=torch.channels_last)
 
 
+def row_major(tensor: Tensor) -> Tensor:
+    return tensor.to(memory_format=torch.contiguous_format).contiguous()
+
+
 def like(tensor: Tensor, model: Tensor) -> Tensor:
     """`tensor` in the layout of `model`. Kernels are slow on operands whose layouts differ."""
     if tensor.stride() == model.stride():

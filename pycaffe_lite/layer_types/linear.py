@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -49,7 +50,7 @@ class Convolution(Layer, kind="Convolution"):
         self.top_shapes(shapes)
         shape = (self._outputs, self._channels // self._groups, *self._kernel)
         weights = self.add_param(shape, options.weight_filler)
-        weights.data = layout.channels_last(weights.data)
+        weights.data = self._arrange(weights.data)
         if options.bias_term:
             self.add_param((self._outputs,), options.bias_filler)
 
@@ -69,6 +70,7 @@ class Convolution(Layer, kind="Convolution"):
                 f"its kernel spans {spans}, more than the padded input, {padded}. "
                 f"The bottom has the shape {shape}."
             )
+        self._arrange = self._layout_for(shape[axis + 1 :])
         self._spectral = (
             self.context.device.type == "cpu"
             and {axis, self._groups, *self._stride, *self._dilation} == {1}
@@ -77,11 +79,20 @@ class Convolution(Layer, kind="Convolution"):
         sizes = ((n - k) // s + 1 for n, k, s in zip(padded, spans, self._stride, strict=True))
         return [(*shape[:axis], self._outputs, *sizes)] * len(shapes)
 
+    def _layout_for(self, sizes: Shape) -> Callable[[Tensor], Tensor]:
+        """Channels last, but for two cases that oneDNN gets wrong in it (seen in torch 2.13)."""
+        # It gives a false weight gradient for a strided 1x1 kernel on a few channels ...
+        few = set(self._kernel) == {1} != set(self._stride) and self._channels < 16 * self._groups
+        # ... and crashes if along an axis the windows step over all the data. That needs a step
+        # wider than the data.
+        blind = any(p and s > n for p, s, n in zip(self._pad, self._stride, sizes, strict=True))
+        return layout.row_major if few or blind else layout.channels_last
+
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         bias = params[1] if len(params) > 1 else None
         results = []
         for x in inputs:
-            y = self._convolve(self._as_batch(x), params[0], bias)
+            y = self._convolve(self._as_batch(x), self._arrange(params[0]), bias)
             results.append(
                 y if self._axis == 1 else y.reshape(*x.shape[: self._axis], *y.shape[1:])
             )
@@ -105,7 +116,7 @@ class Convolution(Layer, kind="Convolution"):
                 source.diff = dx
 
     def _gradients(self, x: Tensor, dy: Tensor, for_x: bool, for_weights: bool) -> Tensors:
-        weights = self.params[0].data
+        weights = self._arrange(self.params[0].data)
         if self._spectral and for_x and for_weights:
             return spectral.gradients(x, weights, dy, self._pad)
         geometry, wanted = self._geometry(len(self._kernel)), [for_x, for_weights, False]
@@ -115,7 +126,7 @@ class Convolution(Layer, kind="Convolution"):
         return found[:2]
 
     def _as_batch(self, x: Tensor) -> Tensor:
-        return layout.channels_last(x if self._axis == 1 else x.reshape(-1, *x.shape[self._axis :]))
+        return self._arrange(x if self._axis == 1 else x.reshape(-1, *x.shape[self._axis :]))
 
     def _geometry(self, axes: int) -> tuple[Shape, Shape, Shape, bool, Shape, int]:
         """The arguments of torch's convolution, for the last spatial axes."""

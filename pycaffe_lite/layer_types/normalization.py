@@ -67,8 +67,8 @@ class BatchNorm(Layer, kind="BatchNorm"):
         # With a momentum of 1, torch leaves the batch's mean and unbiased variance in these two.
         mean, variance = torch.zeros_like(params[0]), torch.zeros_like(params[0])
         y, _, inverse = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self._eps)
-        if x.numel() == x.shape[1]:  # One value has no unbiased variance; Caffe stores 0.
-            variance = torch.zeros_like(variance)
+        if x.numel() == x.shape[1]:  # One value: Caffe gets exact zeros, torch noise and NaN.
+            y, variance = x - x, torch.zeros_like(variance)
         return [y, inverse, x, mean, variance]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:

@@ -1,0 +1,62 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("support")
+
+from support import Result  # noqa: E402
+
+from pycaffe_lite.cli import main  # noqa: E402
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Every test works in an empty folder of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GLOG_minloglevel", raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run one of our commands in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return Result(status, err, out)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def caffe_home():
+    home = Path(os.environ.get("CAFFE_REFERENCE", Path.home() / ".cache/caffe-reference"))
+    if not (home / "bin/caffe").exists():
+        give_up = pytest.fail if os.environ.get("REQUIRE_CAFFE") else pytest.skip
+        give_up(f"real Caffe is not in {home}: run .ci/install-caffe.sh")
+    return home
+
+
+@pytest.fixture
+def caffe(caffe_home):
+    """Run real Caffe, or with `program` another of its tools."""
+
+    def run(*arguments, program="caffe"):
+        done = subprocess.run(
+            [caffe_home / "bin" / program, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=120,
+        )
+        return Result(done.returncode, done.stderr, done.stdout)
+
+    return run

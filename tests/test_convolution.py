@@ -1,0 +1,72 @@
+"""Whichever kernel and layout the layer picks, it must agree with plain float64 arithmetic."""
+
+import os
+import random
+
+import pytest
+import torch
+from support import build_net, input_layer
+
+from pycaffe_lite.layer_types import spectral
+
+
+def assert_agrees_with_float64(shape, outputs, group, kernel, pad, stride, dilation):
+    options = (
+        f"num_output: {outputs} group: {group} kernel_size: {list(kernel)} pad: {list(pad)} "
+        f'stride: {list(stride)} dilation: {list(dilation)} weight_filler {{ type: "xavier" }}'
+    )
+    layer = (
+        f'layer {{ type: "Convolution" bottom: "x" top: "y" convolution_param {{ {options} }} }}'
+    )
+    net = build_net("force_backward: true " + input_layer(x=shape) + layer)
+    x, y, params = net.blobs["x"], net.blobs["y"], net.layers[1].params
+    generator = torch.Generator().manual_seed(0)
+    x.data, y.diff = (torch.randn(blob.shape, generator=generator) for blob in (x, y))
+    net.forward()
+    net.backward()
+    leaves = [blob.data.double().contiguous().requires_grad_() for blob in (x, *params)]
+    exact = torch.conv2d(*leaves, stride, pad, dilation, group)
+    expected = (exact, *torch.autograd.grad(exact, leaves, y.diff.double()))
+    for found, wanted in zip((y.data, *(b.diff for b in (x, *params))), expected, strict=True):
+        assert (found - wanted).norm() <= 1e-5 * max(wanted.norm(), 1), options
+
+
+def test_random_geometries():
+    r = random.Random(0)
+    for _ in range(int(os.environ.get("RANDOM_CONVOLUTIONS", "400"))):
+        channels, outputs = r.choice([2, 4, 6, 8, 16, 18, 24]), r.choice([4, 8, 20])
+        group = r.choice([1, 1, 2, channels])
+        plain, axes = r.random() < 0.2, []
+        for _ in range(2):
+            n, pad, dilation = r.randint(1, 12), r.randint(0, 3), r.choice([1, 1, 2, 3])
+            kernel = r.randint(1, min(5, (n + 2 * pad - 1) // dilation + 1))
+            axes.append(
+                (n, 1, 0, r.randint(1, 3), 1)
+                if plain
+                else (n, kernel, pad, r.randint(1, 3), dilation)
+            )
+        sizes, *geometry = zip(*axes, strict=True)
+        shape = (r.choice([1, 3]), channels, *sizes)
+        assert_agrees_with_float64(shape, channels if group > 2 else outputs, group, *geometry)
+
+
+def test_strided_1x1_on_few_channels():
+    assert_agrees_with_float64((3, 6, 8, 6), 8, 1, (1, 1), (0, 0), (2, 2), (1, 1))
+
+
+def test_windows_that_meet_only_padding():
+    assert_agrees_with_float64((3, 2, 8, 1), 4, 1, (1, 1), (1, 1), (2, 2), (1, 3))
+
+
+@pytest.mark.parametrize(
+    ("shape", "outputs", "kernel", "pad"),
+    [
+        ((64, 20, 12, 12), 50, (5, 5), (0, 0)),
+        ((32, 32, 8, 7), 64, (5, 5), (2, 2)),
+        ((32, 32, 9, 10), 48, (7, 5), (3, 1)),
+        ((32, 32, 6, 6), 48, (5, 5), (4, 6)),
+    ],
+)
+def test_spectral_gradients(shape, outputs, kernel, pad):
+    assert spectral.pays_off(shape, (outputs, shape[1], *kernel), pad)
+    assert_agrees_with_float64(shape, outputs, 1, kernel, pad, (1, 1), (1, 1))
