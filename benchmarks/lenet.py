@@ -16,7 +16,7 @@ from pathlib import Path
 import harness
 from harness import OURS, ROOT, Contestant
 
-from pycaffe_lite.data import mnist
+from pycaffe_lite.data import converters
 
 
 def prepare(folder: Path, data: Path) -> None:
@@ -25,7 +25,7 @@ def prepare(folder: Path, data: Path) -> None:
     shutil.copy(ROOT / "models/lenet/net.prototxt", model)
     for part, prefix in (("train", "train"), ("test", "t10k")):
         images, labels = (data / f"{prefix}-{x}-ubyte.gz" for x in ("images-idx3", "labels-idx1"))
-        mnist.convert(str(images), str(labels), str(model / f"{part}_lmdb"))
+        converters.convert_mnist(str(images), str(labels), str(model / f"{part}_lmdb"))
 
 
 def write_solver(folder: Path, **changes: int) -> str:
@@ -37,9 +37,9 @@ def write_solver(folder: Path, **changes: int) -> str:
 
 
 def faster_caffe(path: str, folder: Path) -> Contestant:
-    trial = write_solver(folder, max_iter=200, test_iter=10)
+    trial = write_solver(folder, max_iter=500, test_iter=20)
     candidates = [harness.caffe(path, threads) for threads in {1, os.cpu_count() or 1}]
-    runs = harness.race(candidates, trial, folder, rounds=1)
+    runs = harness.race(candidates, trial, folder, rounds=3)
     return min(candidates, key=lambda candidate: runs[candidate.name].seconds)
 
 

@@ -9,17 +9,25 @@ import importlib
 from typing import TYPE_CHECKING
 
 from pycaffe_lite.errors import CaffeError, DataError, DefinitionError, OutputError, WeightsError
+from pycaffe_lite.pycaffe.layer import Layer
 
 if TYPE_CHECKING:
+    from pycaffe_lite.layer_types.plugins import CustomLayer
     from pycaffe_lite.run.evaluation import evaluate
     from pycaffe_lite.run.training import TrainingResult, train
 
 __version__ = "0.1.0"
 
+TRAIN, TEST = 0, 1
+
 __all__ = [
+    "TEST",
+    "TRAIN",
     "CaffeError",
+    "CustomLayer",
     "DataError",
     "DefinitionError",
+    "Layer",
     "OutputError",
     "TrainingResult",
     "WeightsError",
@@ -29,7 +37,12 @@ __all__ = [
 ]
 
 # Imported on first use: torch takes seconds to load, and `--help` should not wait for it.
-_HOMES = {"evaluate": "run.evaluation", "train": "run.training", "TrainingResult": "run.training"}
+_HOMES = {
+    "CustomLayer": "layer_types.plugins",
+    "evaluate": "run.evaluation",
+    "train": "run.training",
+    "TrainingResult": "run.training",
+}
 
 
 def __getattr__(name: str) -> object:

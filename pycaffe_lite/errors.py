@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import importlib
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Self
 
 
@@ -39,6 +42,23 @@ def at(place: object) -> Iterator[None]:
         yield
     except CaffeError as error:
         raise error.within(place) from error.__cause__
+
+
+@contextmanager
+def blaming_users_code(doing: str) -> Iterator[None]:
+    """Turn any exception of a user's layer or plugin into one that names its file and line."""
+    try:
+        yield
+    except CaffeError:
+        raise
+    except Exception as error:
+        ours = (str(Path(__file__).parent), "<frozen", str(Path(importlib.__file__).parent))
+        frames = [
+            f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)
+        ]
+        theirs = [f for f in frames[1:] if "site-packages" not in f.filename] or frames[1:]
+        where = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
+        raise DefinitionError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -54,6 +54,10 @@ _LINE = re.compile(r"([IWEF])\d{4} \d\d:\d\d:\d\d\.\d{6} +\d+ ([\w.]+:\d+)\] (.*
 _RACY = ("Restarting data prefetching", "Waiting for data")
 
 
+# Caffe sets up an unrolled net inside a recurrent layer, and we have none.
+_UNROLLED = re.compile(r"(?s)(?<=independent streams\.\n).*?(?=[^\n]*\] Adding parameter 0:)")
+
+
 class Result(NamedTuple):
     status: int
     log: str
@@ -98,7 +102,7 @@ def losses(log):
 def caffe_lines(log, patch=True):
     """Every line that Caffe would print too, dumps included, as (severity and tag, text)."""
     lines = []
-    for line in filter(None, log.split("\n")):
+    for line in filter(None, _UNROLLED.sub("", log).split("\n")):
         match = _LINE.fullmatch(line)
         if not match:
             lines.append(("", line))

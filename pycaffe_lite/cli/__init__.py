@@ -1,24 +1,29 @@
 """The `pycaffe-lite` command.
 
 Each command is a module of this package with `add_arguments` and `run`. Its docstring is its help,
-and it imports what is slow to load only inside `run`.
+and it imports what is slow to load only inside `run`, which may return an exit status.
 """
 
 from __future__ import annotations
 
 import argparse
 import gc
+import importlib
 import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from pycaffe_lite import __version__
-from pycaffe_lite.cli import convert_mnist_data, demo, test, train
 from pycaffe_lite.errors import CaffeError
 
 COMMANDS = {
-    module.__name__.rpartition(".")[2]: module for module in (train, test, demo, convert_mnist_data)
+    name: importlib.import_module(f"{__name__}.{name}")
+    for name in (
+        *("train", "test", "demo", "check", "draw_net", "extract_features", "convert_imageset"),
+        *("convert_mnist_data", "convert_cifar_data", "compute_image_mean"),
+        *("upgrade_net_proto_text", "upgrade_net_proto_binary", "upgrade_solver_proto_text"),
+    )
 }
 
 
@@ -41,14 +46,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as done:  # after --help, or a usage error
         return int(done.code or 0)
     try:
-        COMMANDS[options.command].run(options)
+        return COMMANDS[options.command].run(options) or 0
     except CaffeError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,4 +1,4 @@
-"""Turn MNIST or Fashion-MNIST files into an LMDB database.
+"""Turn MNIST or Fashion-MNIST files into a database.
 
 The files may be gzipped. Example:
 
@@ -9,15 +9,17 @@ from __future__ import annotations
 
 import argparse
 
+from pycaffe_lite.cli.flags import add_backend_flag
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", help="the IDX file of images")
     parser.add_argument("labels", help="the IDX file of labels")
     parser.add_argument("database", help="the folder to create; it must not exist")
-    parser.add_argument("--backend", choices=("lmdb",), default="lmdb", help="the kind of database")
+    add_backend_flag(parser)
 
 
 def run(options: argparse.Namespace) -> None:
-    from pycaffe_lite.data import mnist
+    from pycaffe_lite.data import converters
 
-    mnist.convert(options.images, options.labels, options.database)
+    converters.convert_mnist(options.images, options.labels, options.database, options.backend)

@@ -5,9 +5,24 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 
+BACKENDS = ("lmdb", "leveldb")
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--gpu", metavar="ID", help="the GPU to use; without one, the CPU is used")
+    add_seed_flag(parser, "the random seed, as in a solver's random_seed")
+
+
+def add_seed_flag(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument(
+        "--seed",
+        type=_integer(0, 2**63 - 1),
+        metavar="N",
+        help=f"{meaning}; a run without one logs its pick",
+    )
+
 
 def add_net_flags(parser: argparse.ArgumentParser, net: str) -> None:
-    parser.add_argument("--gpu", metavar="ID", help="the GPU to use; without one, the CPU is used")
     parser.add_argument("--stage", default="", metavar="A,B", help=f"stages of the {net}")
     parser.add_argument(
         "--level",
@@ -17,11 +32,33 @@ def add_net_flags(parser: argparse.ArgumentParser, net: str) -> None:
         help=f"level of the {net} (default: 0)",
     )
     parser.add_argument(
-        "--seed",
-        type=_integer(0, 2**63 - 1),
-        metavar="N",
-        help="the random seed, as in a solver's random_seed; a run without one logs its pick",
+        "--dialect",
+        choices=("bvlc", "caffe-windows", "caffe-face", "ssd"),
+        help="the fork to follow where forks disagree (default: what the files show)",
     )
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module or .py file that adds layer types; may be repeated",
+    )
+
+
+def add_backend_flag(
+    parser: argparse.ArgumentParser, meaning: str = "the kind of database"
+) -> None:
+    parser.add_argument("--backend", choices=BACKENDS, default="lmdb", help=meaning)
+
+
+def add_switch(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:
+    """As in Caffe's tools, --name=false and --noname turn it off."""
+    parser.add_argument(f"--{name}", action="store_true", help=meaning)
+    spellings = {"store_true": "true True t yes y 1", "store_false": "false False f no n 0"}
+    for action, words in spellings.items():
+        flags = [f"--{name}={word}" for word in words.split()]
+        flags += [f"--no{name}"] * (action == "store_false")
+        parser.add_argument(*flags, dest=name, action=action, default=False, help=argparse.SUPPRESS)
 
 
 def _integer(low: int, high: int) -> Callable[[str], int]:
@@ -31,3 +68,8 @@ def _integer(low: int, high: int) -> Callable[[str], int]:
         return int(text)
 
     return integer
+
+
+def add_upgrade_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", help="the old file")
+    parser.add_argument("output", help="the file to write")

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import argparse
 
-from pycaffe_lite.cli.flags import add_net_flags
+from pycaffe_lite.cli.flags import add_net_flags, add_run_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--iterations", type=int, default=50, metavar="N", help="batches to run (default: 50)"
     )
+    add_run_flags(parser)
     add_net_flags(parser, "net")
 
 
@@ -32,4 +33,6 @@ def run(options: argparse.Namespace) -> None:
         stage=options.stage,
         level=options.level,
         seed=options.seed,
+        dialect=options.dialect,
+        plugins=options.plugin,
     )

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import argparse
 
-from pycaffe_lite.cli.flags import add_net_flags
+from pycaffe_lite.cli.flags import add_net_flags, add_run_flags
 from pycaffe_lite.logs.patch_lines import PATCH_LINES
 
 
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights", default="", metavar="A,B", help="caffemodels to start from; later ones win"
     )
     parser.add_argument("--snapshot", metavar="FILE", help="a solver state to resume from")
+    add_run_flags(parser)
     add_net_flags(parser, "training net")
     lines = ", ".join(f"{line.name} ({line.label})" for line in PATCH_LINES)
     parser.add_argument(
@@ -49,6 +50,8 @@ def run(options: argparse.Namespace) -> None:
         stage=options.stage,
         level=options.level,
         seed=options.seed,
+        dialect=options.dialect,
+        plugins=options.plugin,
         diagnostics=options.diagnostics,
         signal_effects={"SIGINT": options.sigint_effect, "SIGHUP": options.sighup_effect},
     )

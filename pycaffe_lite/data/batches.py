@@ -1,4 +1,4 @@
-"""Batches of transformed images and their labels, from a database."""
+"""Batches of transformed images and their labels."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pycaffe_lite.data import datum
-from pycaffe_lite.data.lmdb_files import LmdbReader
+from pycaffe_lite.data.datum import Records
 from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, at
 from pycaffe_lite.formats.blobs import Floats, Shape
@@ -16,30 +15,19 @@ from pycaffe_lite.formats.blobs import Floats, Shape
 class Batch(NamedTuple):
     images: Floats
     labels: Floats
-    restarts: int  # how often the database ended during this batch
+    restarts: int = 0  # how often a database ended during this batch
 
 
-def first_shape(reader: LmdbReader, transform: Transform) -> Shape:
-    """The shape that the first image comes out with."""
-    with at(reader.path):
-        return _common_shape(datum.decode([reader.first()]), transform)
+def transformed(records: Records, transform: Transform) -> Batch:
+    common_shape(records, transform)
+    return Batch(transform.apply(records.images), np.array(records.labels, np.float32))
 
 
-def load(reader: LmdbReader, transform: Transform, size: int) -> Batch:
-    rounds = reader.rounds
-    stored = reader.read(size)
-    with at(reader.path):
-        records = datum.decode(stored)
-        _common_shape(records, transform)
-    images = transform.apply(records.images)
-    labels = np.array(records.labels, np.float32)
-    return Batch(images, labels, reader.rounds - rounds)
-
-
-def _common_shape(records: datum.Records, transform: Transform) -> Shape:
+def common_shape(records: Records, transform: Transform) -> Shape:
+    """The shape that all the images come out with. Raises if there is none."""
     common: Shape = ()
-    for shape, key in records.shapes.items():
-        with at(datum.describe(key)):
+    for shape, name in records.shapes.items():
+        with at(name):
             output = transform.output_shape(shape)
             if common and output != common:
                 raise DataError(

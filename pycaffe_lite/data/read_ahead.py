@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 Batch = TypeVar("Batch")
 
 
 class ReadAhead(Generic[Batch]):
-    """Calls `load` over and over in one thread, `depth` calls ahead of the reader.
+    """Calls `load` over and over in one thread, `depth` calls ahead of the reader once it starts.
 
     An exception in `load` is raised to the reader at the batch where it happened.
     """
@@ -19,10 +19,11 @@ class ReadAhead(Generic[Batch]):
     def __init__(self, load: Callable[[], Batch], depth: int) -> None:
         self._load = load
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="read-ahead")
-        self._coming = deque(self._worker.submit(load) for _ in range(depth))
+        self._depth, self._coming = depth, deque[Future[Batch]]()
 
     def next(self) -> Batch:
-        self._coming.append(self._worker.submit(self._load))
+        while len(self._coming) <= self._depth:
+            self._coming.append(self._worker.submit(self._load))
         return self._coming.popleft().result()
 
     def close(self) -> None:

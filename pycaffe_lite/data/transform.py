@@ -53,6 +53,23 @@ class Transform:
             )
         return (channels, self._crop, self._crop) if self._crop else shape
 
+    def centred_mean(self) -> Floats:
+        """For WindowData: the mean for a colour crop, from the middle of any mean image."""
+        shape = (3, self._crop, self._crop)
+        if self._mean_image is None:
+            self.output_shape(shape)
+            return np.broadcast_to(
+                self._mean_values if len(self._mean_values) else np.float32(0), shape
+            )
+        start = (self._mean_image.shape[2] - self._crop) // 2
+        mean = self._mean_image[:, start : start + self._crop, start : start + self._crop]
+        if start < 0 or mean.shape != shape:
+            raise DataError(
+                f"the mean in {self._mean_file} has the shape {self._mean_image.shape}, "
+                f"which does not cover {shape}."
+            )
+        return mean
+
     def apply(self, images: Images) -> Floats:
         """The images must all have one `output_shape`; before a crop their sizes may differ."""
         mirrored, rows, columns = self._choose(images)
@@ -60,7 +77,7 @@ class Transform:
             size = self._crop
             corners = zip(images, rows.tolist(), columns.tolist(), strict=True)
             images = [image[:, y : y + size, x : x + size] for image, y, x in corners]
-        batch = np.array(images, np.float32)
+        batch = np.array(images, np.float32, order="C")
         if self._mean_image is not None and self._crop:
             windows = sliding_window_view(self._mean_image, batch.shape[1:])
             batch -= windows[0, rows, columns]

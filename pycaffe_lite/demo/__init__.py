@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import resources
 from pathlib import Path
 
-from pycaffe_lite.data import mnist
+from pycaffe_lite.data import converters
 from pycaffe_lite.errors import OutputError
 from pycaffe_lite.formats import files
 from pycaffe_lite.logs import glog
@@ -30,4 +30,4 @@ def write_recipe(folder: Path) -> None:
                 resources.as_file(shipped / f"{part}-images.gz") as images,
                 resources.as_file(shipped / f"{part}-labels.gz") as labels,
             ):
-                mnist.convert(str(images), str(labels), str(database))
+                converters.convert_mnist(str(images), str(labels), str(database))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,9 @@ MAX_COUNT = 2**31 - 1
 
 _LEGACY_SIZES = (1, 2, 3, 4)
 _DATA, _DIFF, _SHAPE, _DOUBLE_DATA, _DOUBLE_DIFF = 5, 6, 7, 8, 9
+# NVCaffe stores bytes, with a number for their type.
+_RAW_DATA_TYPE, _RAW_DIFF_TYPE, _RAW_DATA, _RAW_DIFF = 10, 11, 12, 13
+_RAW_TYPES = {0: "<f8", 1: "<f4", 2: "<f2"}
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,32 @@ def decode(message: memoryview) -> StoredBlob:
         shape = tuple(sizes.get(number, 0) for number in _LEGACY_SIZES)
     if fault := shape_fault(shape):
         raise wire.WireError(fault)
-    data = _array(runs[_DATA], runs[_DOUBLE_DATA], shape)
-    has_diff = any(map(len, runs[_DIFF] + runs[_DOUBLE_DIFF]))
-    diff = _array(runs[_DIFF], runs[_DOUBLE_DIFF], shape) if has_diff else None
+    data = _values(runs, shape, _DATA, _DOUBLE_DATA, _RAW_DATA, _RAW_DATA_TYPE)
+    if not any(len(run) for number in (_DIFF, _DOUBLE_DIFF, _RAW_DIFF) for run in runs[number]):
+        return StoredBlob(data, legacy=bool(sizes))
+    diff = _values(runs, shape, _DIFF, _DOUBLE_DIFF, _RAW_DIFF, _RAW_DIFF_TYPE)
     return StoredBlob(data, diff, legacy=bool(sizes))
 
 
-def _array(singles: list[memoryview], doubles: list[memoryview], shape: Shape) -> Floats:
-    runs, kind = (doubles, np.dtype("<f8")) if doubles else (singles, np.dtype("<f4"))
+def _values(
+    runs: dict[int, list[memoryview]],
+    shape: Shape,
+    single: int,
+    double: int,
+    raw: int,
+    raw_type: int,
+) -> Floats:
+    if runs[double]:
+        return _array(runs[double], np.dtype("<f8"), shape)
+    if runs[single] or not runs[raw]:
+        return _array(runs[single], np.dtype("<f4"), shape)
+    code = wire.integers(runs[raw_type][-1])[:1] if runs[raw_type] else [0]
+    if not code or code[0] not in _RAW_TYPES:
+        raise wire.WireError("a blob holds raw values of a type that is not a float")
+    return _array(runs[raw][-1:], np.dtype(_RAW_TYPES[code[0]]), shape)
+
+
+def _array(runs: list[memoryview], kind: np.dtype[Any], shape: Shape) -> Floats:
     content = runs[0] if len(runs) == 1 else b"".join(runs)
     if len(content) != math.prod(shape) * kind.itemsize:
         raise wire.WireError(
@@ -91,6 +112,14 @@ def encode(blob: StoredBlob) -> wire.Pieces:
     if blob.data.shape:
         pieces += wire.block_field(_SHAPE, wire.block_field(1, map(wire.varint, blob.data.shape)))
     return pieces
+
+
+def write_mean(path: str, mean: Floats) -> None:
+    """With the four old sizes, which is how scripts expect a mean file."""
+    message: wire.Pieces = []
+    for number, size in zip(_LEGACY_SIZES, (1, *mean.shape), strict=True):
+        message += wire.integer_field(number, size)
+    wire.write(path, message + wire.block_field(_DATA, [mean.astype("<f4").tobytes()]))
 
 
 def read_blob(path: str) -> StoredBlob:

@@ -146,7 +146,7 @@ def write_binary(path: str, net_name: str, layers: Sequence[LayerToSave]) -> Non
         # Fields go out in the order of their numbers, as Caffe writes them.
         before, after = schema.copy_of(layer.definition), schema.copy_of(layer.definition)
         for part, _ in layer.definition.ListFields():
-            (before if part.number > _BLOBS else after).ClearField(part.name)
+            schema.clear(before if part.number > _BLOBS else after, part)
         pieces: wire.Pieces = [before.SerializeToString()]
         for blob in layer.blobs:
             pieces += wire.block_field(_BLOBS, blobs.encode(blob))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import h5py
 import numpy as np
 
-from pycaffe_lite.errors import CaffeError
+from pycaffe_lite.errors import CaffeError, OutputError
 from pycaffe_lite.formats import blobs, files
 from pycaffe_lite.formats.blobs import Floats
 
@@ -69,3 +69,22 @@ def read_floats(group: Group, name: str, path: str, failure: type[CaffeError]) -
     if fault := blobs.shape_fault(dataset.shape):
         raise failure(f"{path}: {fault}.")
     return np.asarray(dataset[()], np.float32)
+
+
+def append(file: Group, name: str, rows: Floats, path: str) -> None:
+    if name not in file:
+        file.create_dataset(
+            name, (0, *rows.shape[1:]), np.float32, maxshape=(None, *rows.shape[1:])
+        )
+    dataset = file[name]
+    if dataset.shape[1:] != rows.shape[1:]:
+        raise OutputError(
+            f'cannot add rows of shape {rows.shape[1:]} to "{name}" in {path}, '
+            f"whose rows have {dataset.shape[1:]}."
+        )
+    start = len(dataset)
+    try:
+        dataset.resize(start + len(rows), axis=0)
+        dataset[start:] = rows
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {files.reason(error)}.") from error

@@ -3,37 +3,47 @@
 from __future__ import annotations
 
 from pycaffe_lite.errors import DefinitionError, did_you_mean
-from pycaffe_lite.formats import files, schema, text_syntax, text_values
+from pycaffe_lite.formats import files, foreign, schema, text_syntax, text_values
 from pycaffe_lite.formats.place import Located, Place
 from pycaffe_lite.formats.schema import Field, Message
 from pycaffe_lite.formats.text_syntax import Entry, Scalar
+from pycaffe_lite.logs import glog
 
 _MOST_FAULTS = 10
-_NET_FIELDS = {"layer", "layers"}
-_SOLVER_FIELDS = {"net", "train_net", "net_param", "base_lr", "max_iter"}
 
 
-def read(path: str, message: Message) -> Located:
-    """Fill the empty `message` from a file."""
-    return parse(files.read_text(path, DefinitionError), message, path)
+def read(path: str, message: Message | None, faults: list[str] | None = None) -> Located:
+    return parse(files.read_text(path, DefinitionError), message, path, faults)
 
 
-def parse(text: str, message: Message, path: str = "<text>") -> Located:
+def parse(
+    text: str, message: Message | None, path: str = "<text>", faults: list[str] | None = None
+) -> Located:
+    """Fill the empty `message`; without one, a net or a solver, whichever the text looks like.
+
+    Fields that cannot be set raise or, given a list of `faults`, are added to it and left out.
+    """
     entries = text_syntax.parse(text, path)
-    _refuse_other_kind_of_file(entries, message, path)
-    place = Place(path)
-    faults: list[str] = []
-    _bind(entries, message, place, faults)
-    if len(faults) > _MOST_FAULTS:
-        faults[_MOST_FAULTS:] = [f"... and {len(faults) - _MOST_FAULTS} more."]
-    if faults:
-        raise DefinitionError("\n".join(faults))
+    message = _message_for(entries, message, path)
+    binder, place = _Binder(), Place(path)
+    binder.bind(entries, message, place)
+    found = binder.faults
+    if faults is not None:
+        faults += found
+    elif found:
+        more = [f"... and {len(found) - _MOST_FAULTS} more. `pycaffe-lite check` lists them all."]
+        raise DefinitionError("\n".join(found[:_MOST_FAULTS] + more * (len(found) > _MOST_FAULTS)))
     return Located(message, place)
 
 
-def _refuse_other_kind_of_file(entries: list[Entry], message: Message, path: str) -> None:
+def _message_for(entries: list[Entry], message: Message | None, path: str) -> Message:
     names = {entry.name for entry in entries}
-    is_net, is_solver = bool(names & _NET_FIELDS), bool(names & _SOLVER_FIELDS)
+    net, solver = schema.NetParameter(), schema.SolverParameter()
+    net_fields, solver_fields = (set(each.DESCRIPTOR.fields_by_name) for each in (net, solver))
+    is_net = bool(names & (net_fields - solver_fields))
+    is_solver = bool(names & (solver_fields - net_fields))
+    if message is None:
+        return solver if is_solver and not names & {"layer", "layers"} else net
     if isinstance(message, schema.SolverParameter) and is_net and not is_solver:
         raise DefinitionError(
             f'{path} defines a net, where a solver is needed: a file with `net: "{path}"`, '
@@ -41,33 +51,66 @@ def _refuse_other_kind_of_file(entries: list[Entry], message: Message, path: str
         )
     if isinstance(message, schema.NetParameter) and is_solver and not is_net:
         raise DefinitionError(f"{path} defines a solver, where a net is needed.")
+    return message
 
 
-def _bind(entries: list[Entry], message: Message, place: Place, faults: list[str]) -> None:
-    """Set the fields of `message`, and add a line to `faults` for each that cannot be set."""
-    for entry in entries:
-        here = Place(place.path, entry.line)
-        try:
-            field = _field_for(entry, message, place)
-            if entry.value is None:
-                continue
-            place.fields.setdefault(entry.name, []).append(here)
-            if isinstance(entry.value, Scalar):
-                _set(message, field, text_values.convert(field, entry.value))
-            else:
-                _bind(entry.value, _add_block(message, field), here, faults)
-        except DefinitionError as error:
-            faults.append(f"{here}: {error}")
-    if not faults and (missing := message.FindInitializationErrors()):
-        faults.append(f"{place}: {message.DESCRIPTOR.name} needs {' and '.join(missing)}.")
+class _Binder:
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+        self._ignored: set[str] = set()
+
+    def bind(self, entries: list[Entry], message: Message, place: Place) -> None:
+        faults_before = len(self.faults)
+        for entry in entries:
+            here = Place(place.path, entry.line)
+            try:
+                if not self._is_ignored(entry, message, here):
+                    self._bind_entry(entry, message, place, here)
+            except DefinitionError as error:
+                self.faults.append(f"{here}: {error}")
+        if len(self.faults) == faults_before and (missing := message.FindInitializationErrors()):
+            self.faults.append(f"{place}: {message.DESCRIPTOR.name} needs {' and '.join(missing)}.")
+
+    def _bind_entry(self, entry: Entry, message: Message, place: Place, here: Place) -> None:
+        field = _field_for(entry, message, place)
+        if entry.value is None:
+            return
+        place.fields.setdefault(entry.name, []).append(here)
+        if isinstance(entry.value, Scalar):
+            _set(message, field, text_values.convert(field, entry.value))
+        else:
+            self.bind(entry.value, _add_block(message, field), here)
+
+    def _is_ignored(self, entry: Entry, message: Message, here: Place) -> bool:
+        """A fork's field, or a fork's engine, that cannot change a result. One warning a file."""
+        field = schema.find_field(message, entry.name)
+        if field is None:
+            ignored = foreign.changes_nothing(message.DESCRIPTOR.name, entry)
+        else:
+            ignored = (
+                entry.name == "engine"
+                and isinstance(entry.value, Scalar)
+                and entry.value.kind == "name"
+                and entry.value.text not in ("DEFAULT", "CAFFE", "CUDNN")
+                and field.enum_type is not None
+            )
+        if ignored and entry.name not in self._ignored:
+            self._ignored.add(entry.name)
+            glog.warn(
+                f"{here}: this {entry.name} is a fork's. It changes no result, and is ignored."
+            )
+        return ignored
 
 
 def _field_for(entry: Entry, message: Message, place: Place) -> Field:
-    known = message.DESCRIPTOR.fields_by_name
-    if entry.name not in known:
-        hint = did_you_mean(entry.name, known) or " It may be misplaced, or belong to a fork."
+    field = schema.find_field(message, entry.name)
+    if field is None:
+        hint = (
+            foreign.origin(entry.name)
+            or did_you_mean(entry.name, message.DESCRIPTOR.fields_by_name)
+            or " It may be misplaced, or belong to a fork."
+        )
         raise DefinitionError(f'{message.DESCRIPTOR.name} has no field "{entry.name}".{hint}')
-    field = known[entry.name]
     if not schema.is_repeated(field):
         if entry.listed:
             raise DefinitionError(f"{entry.name} takes one value, not a list.")
@@ -89,7 +132,7 @@ def _set(message: Message, field: Field, value: object) -> None:
 
 
 def _add_block(message: Message, field: Field) -> Message:
-    block = getattr(message, field.name)
+    block = message.Extensions[field] if field.is_extension else getattr(message, field.name)
     if schema.is_repeated(field):
         return block.add()
     block.SetInParent()

@@ -42,6 +42,30 @@ ParamSpec = message_class("ParamSpec")
 SolverParameter = message_class("SolverParameter")
 
 
+_extensions: dict[str, Field] = {}  # of LayerParameter, by name
+
+
+def add_extension(file: descriptor_pb2.FileDescriptorProto) -> Field:
+    """Add a file that extends LayerParameter by one field. Adding it again does no harm."""
+    _POOL.Add(file)
+    name = file.extension[0].name
+    _extensions[name] = field = _POOL.FindExtensionByName(f"{file.package}.{name}")
+    message_factory.GetMessageClass(field.message_type)
+    return field
+
+
+def find_field(message: Message, name: str) -> Field | None:
+    extension = _extensions.get(name) if isinstance(message, LayerParameter) else None
+    return message.DESCRIPTOR.fields_by_name.get(name, extension)
+
+
+def clear(message: Message, field: Field) -> None:
+    if field.is_extension:
+        message.ClearExtension(field)
+    else:
+        message.ClearField(field.name)
+
+
 def is_repeated(field: Field) -> bool:
     if hasattr(field, "is_repeated"):  # Newer protobuf has this in place of `label`.
         return bool(field.is_repeated)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from dataclasses import dataclass, field
+from typing import Any
 
 import h5py
 import numpy as np
@@ -11,7 +13,7 @@ from pycaffe_lite.errors import WeightsError
 from pycaffe_lite.formats import blobs, files, hdf5, wire
 from pycaffe_lite.formats.blobs import StoredBlob
 
-_ITER, _LEARNED_NET, _HISTORY, _CURRENT_STEP = 1, 2, 3, 4
+_ITER, _LEARNED_NET, _HISTORY, _CURRENT_STEP, _MINIMUM_LOSS, _LAST_EVENT = range(1, 7)
 _USE_WEIGHTS = "it looks like a caffemodel, which goes with --weights"
 
 
@@ -21,6 +23,9 @@ class SolverState:
     learned_net: str | None = None
     current_step: int = 0
     history: list[StoredBlob] = field(default_factory=list)
+    # The "plateau" policy's least loss so far, and the iteration of that or of its last step.
+    minimum_loss: float | None = None
+    last_event: int = 0
 
 
 def is_hdf5_name(path: str) -> bool:
@@ -57,6 +62,10 @@ def _read_binary(path: str) -> SolverState:
                 state.history.append(blobs.decode(part.block()))
             elif part.number == _CURRENT_STEP:
                 state.current_step = part.integer()
+            elif (part.number, part.kind) == (_MINIMUM_LOSS, wire.FIXED32):
+                (state.minimum_loss,) = struct.unpack("<f", part.content)
+            elif (part.number, part.kind) == (_LAST_EVENT, wire.VARINT):
+                state.last_event = part.integer()
     except wire.WireError as error:
         raise _invalid(path, error) from None
     return state
@@ -68,7 +77,14 @@ def _write_binary(path: str, state: SolverState) -> None:
         message += wire.block_field(_LEARNED_NET, [state.learned_net.encode()])
     for blob in state.history:
         message += wire.block_field(_HISTORY, blobs.encode(blob))
-    wire.write(path, message + wire.integer_field(_CURRENT_STEP, state.current_step))
+    message += wire.integer_field(_CURRENT_STEP, state.current_step)
+    if state.minimum_loss is not None:
+        message += [
+            wire.varint(_MINIMUM_LOSS << 3 | wire.FIXED32),
+            struct.pack("<f", state.minimum_loss),
+        ]
+        message += wire.integer_field(_LAST_EVENT, state.last_event)
+    wire.write(path, message)
 
 
 def _read_hdf5(path: str) -> SolverState:
@@ -76,20 +92,21 @@ def _read_hdf5(path: str) -> SolverState:
         history = file.get("history")
         if not isinstance(history, h5py.Group):
             raise _invalid(path, _USE_WEIGHTS if "data" in file else 'it has no group "history"')
-        iteration, step = (
-            int(hdf5.numbers(file, name, path, WeightsError)[()].item())
-            for name in ("iter", "current_step")
-        )
-        model = file.get("learned_net")
-        return SolverState(
-            iteration,
-            None if model is None else bytes(model[()]).decode(errors="replace"),
-            step,
-            [
-                StoredBlob(hdf5.read_floats(history, str(i), path, WeightsError))
-                for i in range(len(history))
-            ],
-        )
+
+        def number(name: str) -> Any:
+            return hdf5.numbers(file, name, path, WeightsError)[()].item()
+
+        state = SolverState(int(number("iter")), current_step=int(number("current_step")))
+        if "learned_net" in file:
+            state.learned_net = bytes(file["learned_net"][()]).decode(errors="replace")
+        if "minimum_loss" in file:
+            state.minimum_loss, state.last_event = (
+                number("minimum_loss"),
+                int(number("iter_last_event")),
+            )
+        for i in range(len(history)):
+            state.history.append(StoredBlob(hdf5.read_floats(history, str(i), path, WeightsError)))
+        return state
 
 
 def _write_hdf5(path: str, state: SolverState) -> None:
@@ -100,6 +117,9 @@ def _write_hdf5(path: str, state: SolverState) -> None:
             # Caffe reads this as a C string, so the closing zero must be stored.
             name = state.learned_net.encode()
             file["learned_net"] = np.array(name, f"S{len(name) + 1}")
+        if state.minimum_loss is not None:
+            file["minimum_loss"] = np.array([state.minimum_loss], np.float32)
+            file["iter_last_event"] = np.array([state.last_event], np.int32)
         history = file.create_group("history")
         for i, blob in enumerate(state.history):
             history[str(i)] = blob.data

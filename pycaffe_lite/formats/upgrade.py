@@ -57,7 +57,8 @@ def log_upgrades(done: set[Upgrade], path: str) -> None:
             glog.caffe(f"upgrade_proto.cpp:{line}", text.format(path), level)
 
 
-def upgrade_net(net: Located) -> None:
+def upgrade_net(net: Located) -> bool:
+    """Returns whether there was anything to do."""
     steps = {
         Upgrade.V0: old_layers.v0_to_v1,
         Upgrade.TRANSFORM: old_layers.move_transform_fields,
@@ -65,13 +66,15 @@ def upgrade_net(net: Located) -> None:
         Upgrade.INPUT: _inputs_to_layer,
         Upgrade.BATCH_NORM: _freeze_batch_norm,
     }
-    log_upgrades({upgrade for upgrade, step in steps.items() if step(net)}, net.place.path)
+    done = {upgrade for upgrade, step in steps.items() if step(net)}
+    log_upgrades(done, net.place.path)
+    return bool(done)
 
 
-def upgrade_solver(solver: Located) -> None:
+def upgrade_solver(solver: Located) -> bool:
     message = solver.message
     if not message.HasField("solver_type"):
-        return
+        return False
     if message.HasField("type"):
         raise DefinitionError(
             f"{solver.place.of('solver_type')}: solver_type is the old spelling of type, "
@@ -81,6 +84,7 @@ def upgrade_solver(solver: Located) -> None:
     message.type = names[message.solver_type]
     message.ClearField("solver_type")
     log_upgrades({Upgrade.SOLVER_TYPE}, solver.place.path)
+    return True
 
 
 def _inputs_to_layer(net: Located) -> bool:

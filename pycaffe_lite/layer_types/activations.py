@@ -1,4 +1,4 @@
-"""Layers that keep their bottom's shape: ReLU, PReLU, TanH, Dropout and Softmax."""
+"""Activations, Dropout and Softmax."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ _aten = torch.ops.aten
 
 class ReLU(Layer, kind="ReLU"):
     """Backward reads the bottom as it is by then: in place, that is the layer's own output."""
+
+    reads_bottom = True
 
     def setup(self, shapes: Shapes) -> None:
         self._slope: float = self.definition.relu_param.negative_slope
@@ -68,6 +70,8 @@ class PReLU(Layer, kind="PReLU"):
 class TanH(Layer, kind="TanH"):
     """Backward reads the top, so a later in-place layer changes the gradient."""
 
+    reads_top = True
+
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         return [inputs[0].tanh()]
 
@@ -76,33 +80,90 @@ class TanH(Layer, kind="TanH"):
             bottom[0].diff = _aten.tanh_backward(top[0].diff, top[0].data)
 
 
+class Sigmoid(Layer, kind="Sigmoid"):
+    reads_top = True
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].sigmoid()]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = _aten.sigmoid_backward(top[0].diff, top[0].data)
+
+
+class ELU(Layer, kind="ELU"):
+    """x above 0, else alpha (exp(x) - 1). Backward takes that slope as alpha + top."""
+
+    reads_bottom = reads_top = True
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [torch.nn.functional.elu(inputs[0], self.definition.elu_param.alpha)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            dy, slope = top[0].diff, top[0].data + self.definition.elu_param.alpha
+            bottom[0].diff = torch.where(bottom[0].data > 0, dy, dy * slope)
+
+
+class Swish(Layer, kind="Swish"):
+    """x s, with s = sigmoid(beta x). The slope is s + beta y (1 - s)."""
+
+    reads_top = True
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        s = (inputs[0] * self.definition.swish_param.beta).sigmoid()
+        return [inputs[0] * s, s]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            s, beta = self.kept[0], self.definition.swish_param.beta
+            bottom[0].diff = top[0].diff * s.addcmul(top[0].data, 1 - s, value=beta)
+
+
+class BNLL(Layer, kind="BNLL"):
+    """log(1 + exp(x))"""
+
+    reads_bottom = True
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [torch.nn.functional.softplus(inputs[0])]
+
+
 class Dropout(Layer, kind="Dropout"):
-    """In TRAIN, one draw for each element in row-major order; the kept ones are scaled up."""
+    """In TRAIN, one draw for each element in row-major order; the kept ones are scaled up.
+
+    With Faster R-CNN's `scale_train: false`, TEST scales down instead.
+    """
 
     def setup(self, shapes: Shapes) -> None:
         self._ratio: float = self.definition.dropout_param.dropout_ratio
+        self._scales_up: bool = self.definition.dropout_param.scale_train
         if self.training and not 0 <= self._ratio < 1:
             raise DefinitionError(f"dropout_ratio must be from 0 to below 1, not {self._ratio:g}.")
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
         if not self.training:
-            return [x]
+            return [x if self._scales_up else x * (1 - self._ratio)]
         factors = self._draw_factors(x)
         return [x * factors, factors]
 
     def _draw_factors(self, x: Tensor) -> Tensor:
         keep = self.context.random.bernoulli(math.prod(x.shape), 1 - self._ratio)
         mask = self.context.tensor(keep.view(np.uint8)).view(x.shape)
-        return layout.like(mask, x).to(x.dtype).mul_(1 / (1 - self._ratio))
+        factors = layout.like(mask, x).to(x.dtype)
+        return factors.mul_(1 / (1 - self._ratio)) if self._scales_up else factors
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
-            bottom[0].diff = top[0].diff * self.kept[0] if self.training else top[0].diff
+            dy = top[0].diff
+            bottom[0].diff = dy * self.kept[0] if self.training else self.compute([dy], [])[0]
 
 
 class Softmax(Layer, kind="Softmax"):
     """Backward reads the top, and writes the bottom's diff whether it is wanted or not."""
+
+    reads_top = True
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         self._axis = canonical_axis(self.definition.softmax_param.axis, shapes[0])

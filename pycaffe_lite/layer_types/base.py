@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import ClassVar, TypeAlias
 
 import torch
 from torch import Tensor
 
-from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import blobs, schema, wire
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.place import Located, describe_layer
 from pycaffe_lite.formats.schema import Message
-from pycaffe_lite.layer_types import fillers
 from pycaffe_lite.layer_types.blob import Blob, copy_into
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.logs import glog
@@ -38,7 +38,12 @@ class Layer:
     bottom_count: ClassVar[Count] = (1, 1)
     top_count: ClassVar[Count] = (1, 1)
     is_loss: ClassVar[bool] = False  # Its top may be left out, and has the weight 1 by default.
-    label_bottoms: ClassVar[tuple[int, ...]] = ()  # These have no gradient.
+    runs_user_code: ClassVar[bool] = False  # So checking a net must not set it up.
+    label_bottoms: tuple[int, ...] = ()  # These have no gradient.
+    is_view: ClassVar[bool] = False  # Its tops share the data of its bottom.
+    # What backward reads of the net's data, and so what a later in-place layer can spoil.
+    reads_bottom = False
+    reads_top = False
     skip_tag: ClassVar[str] = ""  # For the line that says that `blobs` replace the fillers.
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
@@ -46,8 +51,13 @@ class Layer:
             cls.kind = kind
             REGISTRY[kind] = cls
 
+    @classmethod
+    def create(cls, source: Located, context: Context) -> Layer:
+        """Where forks have different layers of one name, this picks the class."""
+        return cls(source, context)
+
     def __init__(self, source: Located, context: Context) -> None:
-        self.context = context
+        self.context, self.place = context, source.place
         self.description = describe_layer(source)
         self.definition: Message = schema.copy_of(source.message)
         self.name: str = self.definition.name
@@ -55,10 +65,14 @@ class Layer:
         self.params: list[Blob] = []
         self.wants_gradient: list[bool] = []  # for each parameter; the net decides
         self.kept: Tensors = ()
+        self.resources = ExitStack()  # files and threads, which the net releases
         self.given_blobs = [_read_given(blob) for blob in self.definition.blobs]
         self.definition.ClearField("blobs")
 
     # What a type may define, in the order of the calls.
+
+    def configure(self) -> None:
+        """Check the options that need no shapes, and open the files that Caffe opens this early."""
 
     def setup(self, shapes: Shapes) -> None:
         """Read the options and make the parameters, given the shapes of the bottoms."""
@@ -96,39 +110,59 @@ class Layer:
         This default differentiates `compute` at what the bottoms hold now, which a later in-place
         layer may have changed. Most of Caffe's layers read their bottoms in the same way.
         """
-        sources, wanted = [*bottom, *self.params], [*propagate_down, *self.wants_gradient]
-        if not any(wanted):
-            return
+        wanted = [*propagate_down, *self.wants_gradient]
+        if any(wanted):
+            self.differentiate(*self.trace(bottom, wanted), top, propagate_down, bottom)
+
+    def multiplications(self, bottom: Shapes, top: Shapes) -> int:
+        """In the matrix products of one forward pass."""
+        return 0
+
+    def shapes_without_data(self) -> Sequence[Shape | None]:
+        """What the definition alone tells of the tops, for checking a net whose data is absent."""
+        return [()] if self.is_loss else []
+
+    # What a type may call.
+
+    def trace(self, bottom: Blobs, wanted: Flags) -> tuple[Tensors, Tensors]:
+        """Run `compute` under autograd. Returns its arguments, bottoms first, and its results."""
+        sources = zip([*bottom, *self.params], wanted, strict=True)
         with torch.enable_grad():
-            leaves = [
-                b.data.detach().requires_grad_(w) for b, w in zip(sources, wanted, strict=True)
-            ]
-            results = self.compute(leaves[: len(bottom)], leaves[len(bottom) :])
+            leaves = [blob.data.detach().requires_grad_(want) for blob, want in sources]
+            return leaves, self.compute(leaves[: len(bottom)], leaves[len(bottom) :])
+
+    def differentiate(
+        self, leaves: Tensors, results: Tensors, top: Blobs, propagate_down: Flags, bottom: Blobs
+    ) -> None:
         live = [i for i in range(len(top)) if results[i].requires_grad]
-        chosen = [i for i, want in enumerate(wanted) if want]
+        chosen = [i for i, want in enumerate([*propagate_down, *self.wants_gradient]) if want]
+        if not (live and chosen):
+            return
         gradients = torch.autograd.grad(
             [results[i] for i in live],
             [leaves[i] for i in chosen],
             [top[i].diff.reshape(results[i].shape) for i in live],
+            retain_graph=True,
             materialize_grads=True,
         )
         for i, gradient in zip(chosen, gradients, strict=True):
             if i < len(bottom):
-                sources[i].diff = gradient
+                bottom[i].diff = gradient
             else:  # It may be the top's diff itself.
-                sources[i].add_to_diff(gradient.clone())
+                self.params[i - len(bottom)].add_to_diff(gradient.clone())
 
-    def close(self) -> None:
-        """Release files and threads. May run after a `setup` that failed half way."""
-
-    # What a type may call.
+    def store_resized(self, top: Blobs, results: Tensors) -> None:
+        """For tops whose shapes depend on the data."""
+        for blob, result in zip(top, results, strict=False):
+            blob.reshape(result.shape)
+            blob.data = result
 
     def add_param(self, shape: Shape, filler: Message) -> Blob:
         """Make the next parameter: from `blobs` in the definition if it has any, else by filler."""
         if self.given_blobs:
             return self._add_given_param(shape)
         blob = Blob(self.context.device, shape)
-        blob.data = self.context.tensor(fillers.fill(filler, shape, self.context.random))
+        blob.data = self.context.filled(filler, shape)
         self.params.append(blob)
         return blob
 
@@ -148,6 +182,10 @@ class Layer:
         copy_into(blob.data, given.data)
         self.params.append(blob)
         return blob
+
+    def refuse_in_place(self) -> None:
+        if self.definition.top[:1] == self.definition.bottom[:1]:
+            raise DefinitionError("it cannot work in place. Give its top another name.")
 
     def warn(self, message: str) -> None:
         """Tell the user of a quirk, once in a run."""
@@ -172,6 +210,38 @@ def canonical_axis(axis: int, shape: Shape) -> int:
     if not -len(shape) <= axis < len(shape):
         raise DefinitionError(f"axis {axis} is out of range for a bottom of shape {shape}.")
     return axis % len(shape)
+
+
+def four_axes(shape: Shape) -> Shape:
+    """As num, channels, height and width: with ones added on the right."""
+    if len(shape) > 4:
+        raise DefinitionError(f"its bottom may have four axes at most, but has the shape {shape}.")
+    return shape + (1,) * (4 - len(shape))
+
+
+def image_shape(shape: Shape) -> Shape:
+    if len(shape) != 4:
+        raise DefinitionError(f"its bottom needs four axes, but has the shape {shape}.")
+    return shape
+
+
+def axis_option(options: Message, old_name: str, shape: Shape) -> int:
+    """`axis`, or the field that it replaced."""
+    if not options.HasField(old_name):
+        return canonical_axis(options.axis, shape)
+    if options.HasField("axis"):
+        raise DefinitionError(f"{old_name} is the old spelling of axis. Keep only one.")
+    return canonical_axis(getattr(options, old_name), shape)
+
+
+def check_indices(indices: Tensor, limit: int, what: str, advice: str = "") -> None:
+    """Caffe reads outside its buffer for an index out of range, and says nothing."""
+    for extreme in map(float, indices.aminmax()) if indices.numel() else ():
+        if not -1 < extreme < limit:
+            raise DataError(
+                f"got the {what} {extreme:g}, but it must be from 0 to {limit - 1}."
+                + (f" {advice}" if advice else "")
+            )
 
 
 def positive(options: Message, name: str) -> int:

@@ -1,25 +1,26 @@
-"""Layers where the net branches or joins: Split, Concat and Eltwise."""
+"""Layers where the net branches or joins: Split, Slice, Concat, Eltwise and Silence."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 
 import torch
 from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
-from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, canonical_axis
+from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, axis_option
 
 
 class Split(Layer, kind="Split"):
     """The tops share the bottom's data, and their diffs add up to its diff."""
 
     top_count = (1, None)
+    is_view = True
 
-    def setup(self, shapes: Shapes) -> None:
-        if self.definition.top[0] == self.definition.bottom[0]:
-            raise DefinitionError("it cannot work in place. Give its top another name.")
+    def configure(self) -> None:
+        self.refuse_in_place()
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         return [shapes[0]] * len(self.definition.top)
@@ -36,19 +37,60 @@ class Split(Layer, kind="Split"):
             bottom[0].diff = functools.reduce(torch.add, (blob.diff for blob in top))
 
 
-class Concat(Layer, kind="Concat"):
-    """With a single bottom, the top shares its data and its diff."""
+class _Parts(Layer):
+    """Cuts or joins along an axis. With a single part, top and bottom share data and diff."""
 
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        super().reshape(bottom, top)
+        self._share_if_single(bottom, top)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if not self._share_if_single(bottom, top):
+            super().forward(bottom, top)
+
+    @staticmethod
+    def _share_if_single(bottom: Blobs, top: Blobs) -> bool:
+        single = len(bottom) == len(top) == 1
+        if single:
+            top[0].share_data(bottom[0])
+            top[0].share_diff(bottom[0])
+        return single
+
+
+class Slice(_Parts, kind="Slice"):
+    top_count = (1, None)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, shape, parts = self.definition.slice_param, shapes[0], len(self.definition.top)
+        axis = self._axis = axis_option(options, "slice_dim", shape)
+        if not options.slice_point and shape[axis] % parts:
+            raise DefinitionError(
+                f"its {parts} tops do not divide the size {shape[axis]} of axis {axis}. "
+                "Give slice_point values."
+            )
+        points = options.slice_point or [shape[axis] // parts * i for i in range(1, parts)]
+        self._sizes = [b - a for a, b in itertools.pairwise([0, *points, shape[axis]])]
+        if len(self._sizes) != parts or min(self._sizes[:-1], default=1) < 1 or self._sizes[-1] < 0:
+            raise DefinitionError(
+                f"its {parts} tops need {parts - 1} rising slice_point values within the size "
+                f"{shape[axis]} of axis {axis}, but it has {list(points)}."
+            )
+        return [(*shape[:axis], size, *shape[axis + 1 :]) for size in self._sizes]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [part.clone() for part in inputs[0].split(self._sizes, self._axis)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = torch.cat([blob.diff for blob in top], self._axis)
+
+
+class Concat(_Parts, kind="Concat"):
     bottom_count = (1, None)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        options, first = self.definition.concat_param, shapes[0]
-        old_syntax = options.HasField("concat_dim")
-        if old_syntax and options.HasField("axis"):
-            raise DefinitionError("concat_dim is the old spelling of axis. Keep only one.")
-        axis = self._axis = canonical_axis(
-            options.concat_dim if old_syntax else options.axis, first
-        )
+        first = shapes[0]
+        axis = self._axis = axis_option(self.definition.concat_param, "concat_dim", first)
         before, after = first[:axis], first[axis + 1 :]
         for shape in shapes:
             if len(shape) != len(first) or (shape[:axis], shape[axis + 1 :]) != (before, after):
@@ -58,16 +100,8 @@ class Concat(Layer, kind="Concat"):
                 )
         return [(*before, sum(shape[axis] for shape in shapes), *after)]
 
-    def reshape(self, bottom: Blobs, top: Blobs) -> None:
-        super().reshape(bottom, top)
-        self._share_if_single(bottom, top)
-
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         return [torch.cat(list(inputs), self._axis)]
-
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        if not self._share_if_single(bottom, top):
-            super().forward(bottom, top)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         parts = top[0].diff.split([blob.shape[self._axis] for blob in bottom], self._axis)
@@ -75,12 +109,19 @@ class Concat(Layer, kind="Concat"):
             if propagate:
                 blob.diff = part.clone()  # Later kernels want it dense.
 
-    @staticmethod
-    def _share_if_single(bottom: Blobs, top: Blobs) -> bool:
-        if len(bottom) == 1:
-            top[0].share_data(bottom[0])
-            top[0].share_diff(bottom[0])
-        return len(bottom) == 1
+
+class Silence(Layer, kind="Silence"):
+    """Reads blobs so that they are not outputs."""
+
+    bottom_count = (1, None)
+    top_count = (0, 0)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return []
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        for blob in itertools.compress(bottom, propagate_down):
+            blob.clear_diff()
 
 
 class Eltwise(Layer, kind="Eltwise"):
@@ -88,14 +129,16 @@ class Eltwise(Layer, kind="Eltwise"):
 
     bottom_count = (2, None)
 
-    def setup(self, shapes: Shapes) -> None:
-        options = self.definition.eltwise_param
+    def configure(self) -> None:
+        options, bottoms = self.definition.eltwise_param, len(self.definition.bottom)
         self._operation = schema.enum_name(options, "operation")
         self._stable: bool = options.stable_prod_grad
-        self._coefficients: list[float] = list(options.coeff) or [1] * len(shapes)
-        if len(self._coefficients) != len(shapes):
+        self.reads_bottom = self._operation == "PROD"
+        self.reads_top = self.reads_bottom and not self._stable
+        self._coefficients: list[float] = list(options.coeff) or [1] * bottoms
+        if len(self._coefficients) != bottoms:
             raise DefinitionError(
-                f"it has {len(options.coeff)} coeff values for {len(shapes)} bottoms. "
+                f"it has {len(options.coeff)} coeff values for {bottoms} bottoms. "
                 "Give one for each, or none."
             )
         if options.coeff and self._operation == "PROD":

@@ -71,6 +71,13 @@ def _positive_unitball(options: Message, shape: Shape, random: RandomStream) -> 
     return rows
 
 
+def _gaussian_unitball(options: Message, shape: Shape, random: RandomStream) -> Floats:
+    """From caffe-windows: standard normal, then length 1 for each slice along axis 0."""
+    rows = random.normal(math.prod(shape), 0, 1).reshape(_size(shape, 0), -1)
+    rows /= np.sqrt(np.square(rows).sum(1, keepdims=True) + np.float32(1e-12))
+    return rows
+
+
 def _xavier(options: Message, shape: Shape, random: RandomStream) -> Floats:
     """Uniform within sqrt(3 / n) of zero."""
     bound = float(np.sqrt(np.float32(3) / _fan(options, shape)))
@@ -113,4 +120,5 @@ _FILLERS: dict[str, Callable[[Message, Shape, RandomStream], Floats]] = {
     "xavier": _xavier,
     "msra": _msra,
     "bilinear": _bilinear,
+    "gaussian_unitball": _gaussian_unitball,
 }

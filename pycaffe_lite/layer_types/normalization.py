@@ -1,14 +1,11 @@
-"""BatchNorm, and Scale, which gives it the factor and the shift that it lacks."""
+"""Layers that divide by a statistic of their input: BatchNorm, LRN and MVN."""
 
 from __future__ import annotations
-
-import math
 
 import torch
 from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.layer_types import fillers, layout
 from pycaffe_lite.layer_types.base import (
     Blobs,
@@ -16,8 +13,8 @@ from pycaffe_lite.layer_types.base import (
     Layer,
     Shapes,
     Tensors,
-    canonical_axis,
-    log_skipped_filler,
+    four_axes,
+    image_shape,
 )
 
 
@@ -30,14 +27,14 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     skip_tag = "batch_norm_layer.cpp:23"
 
-    def setup(self, shapes: Shapes) -> None:
+    def configure(self) -> None:
         options = self.definition.batch_norm_param
         stated = options.HasField("use_global_stats")
         self._use_stored: bool = options.use_global_stats if stated else not self.training
         self._decay: float = options.moving_average_fraction
+        if not (self._use_stored or options.HasField("moving_average_fraction")):
+            self._decay = self.context.dialect.batch_norm_fraction()
         self._eps: float = options.eps
-        if len(shapes[0]) < 2:
-            raise DefinitionError(f"its bottom needs two axes or more, but has {shapes[0]}.")
         specs = self.definition.param
         if any(spec.lr_mult for spec in specs[:3]):
             raise DefinitionError(
@@ -46,6 +43,10 @@ class BatchNorm(Layer, kind="BatchNorm"):
             )
         while len(specs) < 3:
             specs.add(lr_mult=0)
+
+    def setup(self, shapes: Shapes) -> None:
+        if len(shapes[0]) < 2:
+            raise DefinitionError(f"its bottom needs two axes or more, but has {shapes[0]}.")
         for shape in (shapes[0][1:2], shapes[0][1:2], (1,)):
             self.add_param(shape, fillers.constant(0))
 
@@ -92,88 +93,79 @@ class BatchNorm(Layer, kind="BatchNorm"):
         )
 
 
-class Scale(Layer, kind="Scale"):
-    """y = x * factor + bias. The factor is learned or a second bottom, and lines up at `axis`."""
+class LRN(Layer, kind="LRN"):
+    """Across channels: x (k + alpha / n * the sum of n neighbours' squares) ^ -beta.
 
-    bottom_count = (1, 2)
+    Within a channel: x (1 + alpha * the mean of n by n squares) ^ -beta, whatever k is.
+    """
 
-    def setup(self, shapes: Shapes) -> None:
-        options = self.definition.scale_param
-        self._learned = len(shapes) == 1
-        self._has_bias: bool = options.bias_term
-        if self._learned:
-            if self.given_blobs:
-                log_skipped_filler("scale_layer.cpp:16")
-            shape = self._learned_shape(shapes[0])
-            self.add_param(
-                shape, options.filler if options.HasField("filler") else fillers.constant(1)
-            )
-        else:
-            shape = shapes[1]
-        self.top_shapes(shapes)
-        if self._has_bias:
-            self._add_bias(shape)
+    reads_bottom = True
 
-    def _add_bias(self, shape: Shape) -> None:
-        """Caffe has an inner Bias layer do this, which sees the same `blobs`."""
-        self.log_inner_layer()
-        if self.given_blobs:
-            log_skipped_filler("bias_layer.cpp:13")
-            if self._learned and len(self.given_blobs) == 1:
-                self.warn("`blobs` has no bias, so the bias starts as the factor, as in Caffe.")
-                self.given_blobs *= 2
-        self.add_param(shape, self.definition.scale_param.bias_filler)
-
-    def _learned_shape(self, shape: Shape) -> Shape:
-        options = self.definition.scale_param
-        rest = shape[canonical_axis(options.axis, shape) :]
-        if not -1 <= options.num_axes <= len(rest):
-            raise DefinitionError(
-                f"num_axes must be from -1 to {len(rest)} for axis {options.axis} of a bottom of "
-                f"shape {shape}, not {options.num_axes}."
-            )
-        return rest if options.num_axes == -1 else rest[: options.num_axes]
+    def configure(self) -> None:
+        self._options = options = self.definition.lrn_param
+        self.reads_top = self._across = options.norm_region == options.ACROSS_CHANNELS
+        if options.local_size % 2 == 0:
+            raise DefinitionError(f"local_size must be odd, not {options.local_size}.")
+        if not self._across and options.k != 1:
+            self.warn("WITHIN_CHANNEL ignores k, as in Caffe.")
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        shape, factor = shapes[0], self.params[0].shape if self._learned else shapes[1]
-        axis = canonical_axis(self.definition.scale_param.axis, shape) if factor else 0
-        end = axis + len(factor)
-        for other in (factor, *(param.shape for param in self.params)):
-            if shape[axis:end] != other:
-                raise DefinitionError(
-                    f"its factor has the shape {other}, which does not match its bottom of shape "
-                    f"{shape} from axis {axis} on."
-                )
-        self._lined_up = factor + (1,) * (len(shape) - end)
-        self._other_axes = [*range(axis), *range(end, len(shape))]
-        self._one_to_one = math.prod(factor) == math.prod(shape)
-        # In these cases Caffe stores the factor's gradient, where it should add it.
-        self._overwrites = self._one_to_one or math.prod(shape[:axis]) == 1 < math.prod(factor)
-        return [shape]
+        return [image_shape(shapes[0])]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        x = inputs[0]
-        factor = (params[0] if self._learned else inputs[1]).reshape(self._lined_up)
-        if not self._has_bias:
-            return [x * factor, x]
-        return [(x * factor).add_(params[-1].reshape(self._lined_up)), x]
+        x, options = inputs[0], self._options
+        size = options.local_size
+        if self._across:
+            base = self._neighbours(x * x).mul_(options.alpha / size).add_(options.k)
+        else:
+            base = 1 + options.alpha * torch.nn.functional.avg_pool2d(x * x, size, 1, size // 2)
+        if options.beta == 0.75:  # The usual value. Roots are several times faster than a power.
+            root = base.rsqrt()
+            factor = root * root.sqrt()
+        else:
+            factor = base**-options.beta
+        return [x * factor, base, factor]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
-        dy, in_place = top[0].diff, top[0] is bottom[0]
-        factor = self.params[0] if self._learned else bottom[1]
-        if self._has_bias and self.wants_gradient[-1]:
-            self.params[-1].add_to_diff(self._total(dy))
-        if self.wants_gradient[0] if self._learned else propagate_down[1]:
-            product = dy * (self.kept[0] if in_place else bottom[0].data)
-            if self._learned and not self._overwrites:
-                factor.add_to_diff(self._total(product))
-            else:
-                factor.diff = self._total(product)
-            if not (in_place or self._one_to_one):
-                bottom[0].diff = product  # Caffe's scratch space, which shows in the patch lines.
-        if propagate_down[0]:
-            bottom[0].diff = dy * factor.data.reshape(self._lined_up)
+        """Across channels, it writes the bottom's diff whether it is wanted or not."""
+        if not self._across:
+            super().backward(top, propagate_down, bottom)
+            return
+        (base, factor), dy, options = self.kept, top[0].diff, self._options
+        pull = self._neighbours((top[0].data * dy).div_(base))
+        weight = -2 * options.alpha * options.beta / options.local_size
+        bottom[0].diff = (factor * dy).addcmul_(bottom[0].data, pull, value=weight)
 
-    def _total(self, terms: Tensor) -> Tensor:
-        """The sum over all that one element of the factor multiplies, as a new tensor."""
-        return terms.sum(self._other_axes) if self._other_axes else terms.clone()
+    def _neighbours(self, values: Tensor) -> Tensor:
+        total = values.clone()
+        for step in range(1, min(self._options.local_size // 2 + 1, values.shape[1])):
+            total[:, step:] += values[:, :-step]
+            total[:, :-step] += values[:, step:]
+        return total
+
+
+class MVN(Layer, kind="MVN"):
+    """y = (x - mean) / (std + eps), by sample or by channel. Backward is not the true gradient."""
+
+    def configure(self) -> None:
+        self.reads_top = self._divides = self.definition.mvn_param.normalize_variance
+        self._axes = (1, 2, 3) if self.definition.mvn_param.across_channels else (2, 3)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        return [four_axes(shapes[0])]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0].reshape(four_axes(inputs[0].shape))
+        centred = x - self._mean(x)
+        if not self._divides:
+            return [centred]
+        spread = self._mean(centred.square()).sqrt() + self.definition.mvn_param.eps
+        return [centred / spread, spread]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        y, dy = top[0].data, top[0].diff
+        dx = dy - self._mean(dy)
+        bottom[0].diff = (dx - y * self._mean(dy * y)) / self.kept[0] if self._divides else dx
+
+    def _mean(self, values: Tensor) -> Tensor:
+        return values.mean(self._axes, keepdim=True)

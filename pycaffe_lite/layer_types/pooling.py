@@ -1,19 +1,31 @@
-"""MAX and AVE pooling, with Caffe's sizes and divisors."""
+"""Pooling and SPP, with Caffe's sizes and divisors."""
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.errors import DefinitionError, at
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.place import Located
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types import layout
-from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    image_shape,
+    positive,
+)
+from pycaffe_lite.layer_types.blob import Blob
 
 _LOWEST = torch.finfo(torch.float32).min
 
@@ -63,18 +75,18 @@ class Pooling(Layer, kind="Pooling"):
 
     top_count = (1, 2)
 
-    def setup(self, shapes: Shapes) -> None:
+    def configure(self) -> None:
         options = self.definition.pooling_param
         method = schema.enum_name(options, "pool")
-        if method == "STOCHASTIC":
-            raise DefinitionError("STOCHASTIC pooling is not supported. Use MAX or AVE.")
-        self._is_max = method == "MAX"
+        self._is_max, self._is_average = method == "MAX", method == "AVE"
         if len(self.definition.top) > 1 and not self._is_max:
             raise DefinitionError("only MAX pooling has a second top.")
-        self._ceil: bool = options.round_mode == options.CEIL
+        self._ceil: bool = options.round_mode == options.CEIL and options.ceil_mode
         self._global: bool = options.global_pooling
         self._kernel = _pair(options, "kernel_size")
         self._stride, self._pad = _pair(options, "stride"), _pair(options, "pad")
+        if method == "STOCHASTIC" and any(self._pad):
+            raise DefinitionError("STOCHASTIC pooling takes no pad.")
         if self._global:
             if any(self._kernel) or any(self._pad) or self._stride != (1, 1):
                 raise DefinitionError("global_pooling takes no kernel size, pad or stride.")
@@ -87,9 +99,7 @@ class Pooling(Layer, kind="Pooling"):
             raise DefinitionError(f"pad {self._pad} must be below the kernel size {self._kernel}.")
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        shape = shapes[0]
-        if len(shape) != 4:
-            raise DefinitionError(f"its bottom needs four axes, but has the shape {shape}.")
+        shape = image_shape(shapes[0])
         if self._global:
             self._kernel = shape[2:]
         self._rows, self._columns = rows, columns = [
@@ -111,9 +121,9 @@ class Pooling(Layer, kind="Pooling"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = layout.channels_last(inputs[0])
-        if not self._is_max:
+        if self._is_average:
             return [self._average(x)]
-        y, where = self._maximum(x)
+        y, where = self._maximum(x) if self._is_max else self._stochastic(x)
         return [y, where.float(), where] if len(self.definition.top) > 1 else [y, where]
 
     def _average(self, x: Tensor) -> Tensor:
@@ -134,8 +144,22 @@ class Pooling(Layer, kind="Pooling"):
             where // padded.shape[3] - self._pad[0],
             where % padded.shape[3] - self._pad[1],
         )
-        inside = (row >= 0) & (row < x.shape[2]) & (column >= 0) & (column < x.shape[3])
-        return y, torch.where(inside, row * x.shape[3] + column, -1)
+        return y, _position(row, column, x)
+
+    def _stochastic(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """TRAIN picks an element with a chance in proportion to it. TEST gives the expectation."""
+        (height, width), (down, across) = self._kernel, self._stride
+        windows = self._padded(x, 0).unfold(2, height, down).unfold(3, width, across).flatten(4)
+        running = windows.cumsum(4)
+        total = running[..., -1]
+        if not self.training:
+            y = torch.where(total > 0, windows.square().sum(4) / total, 0)
+            return y, torch.full_like(y, -1, dtype=torch.long)
+        chance = self.context.tensor(self.context.random.uniform(total.numel(), 0, 1))
+        pick = (running >= (chance.view(total.shape) * total)[..., None]).byte().argmax(4)
+        row = torch.arange(total.shape[2], device=x.device)[:, None] * down + pick // width
+        column = torch.arange(total.shape[3], device=x.device) * across + pick % width
+        return windows.gather(4, pick[..., None])[..., 0], _position(row, column, x)
 
     def _padded(self, x: Tensor, value: float) -> Tensor:
         return functional.pad(x, self._columns.margins + self._rows.margins, value=value)
@@ -145,7 +169,8 @@ class Pooling(Layer, kind="Pooling"):
             return
         dy, x = top[0].diff, bottom[0].data
         window = (self._kernel, self._stride, self._pad)
-        if self._torch_agrees:  # These kernels take only the shape and the layout from x.
+        if self._torch_agrees and (self._is_max or self._is_average):
+            # These kernels take only the shape and the layout from x.
             dy, x = layout.channels_last(dy), layout.channels_last(x)
             aten = torch.ops.aten
             bottom[0].diff = (
@@ -153,13 +178,59 @@ class Pooling(Layer, kind="Pooling"):
                 if self._is_max
                 else aten.avg_pool2d_backward(dy, x, *window, self._ceil, True, None)
             )
-        elif self._is_max:  # Slot 0 takes the diffs of windows outside the input.
+        elif not self._is_average:  # Slot 0 takes the diffs of windows outside the input.
             slots = dy.new_zeros(*x.shape[:2], 1 + x.shape[2] * x.shape[3])
             bottom[0].diff = slots.scatter_add(2, self.kept[0].flatten(2) + 1, dy.flatten(2))[
                 ..., 1:
             ]
         else:
             super().backward(top, propagate_down, bottom)
+
+
+class SPP(Layer, kind="SPP"):
+    """Level l pools into 2^l by 2^l bins. Several levels are flattened and joined."""
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, shape = self.definition.spp_param, image_shape(shapes[0])
+        self._levels: list[tuple[Pooling, Blob]] = []
+        for level in range(positive(options, "pyramid_height")):
+            definition = schema.LayerParameter(name=self.name, type=self.kind, top=["level"])
+            definition.phase, definition.pooling_param.pool = self.definition.phase, options.pool
+            for size, axis in zip(shape[2:], "hw", strict=True):
+                kernel = -(-size // 2**level)
+                pad = (kernel * 2**level - size + 1) // 2
+                for name, value in (("kernel", kernel), ("stride", kernel), ("pad", pad)):
+                    setattr(definition.pooling_param, f"{name}_{axis}", value)
+            pooling = Pooling(Located(definition, self.place), self.context)
+            with at(f"at level {level} of a bottom of shape {shape}"):
+                pooling.configure()
+            self._levels.append((pooling, Blob(self.context.device, pooling.top_shapes(shapes)[0])))
+        if len(self._levels) == 1:
+            return [self._levels[0][1].shape]
+        return [(shape[0], sum(math.prod(blob.shape[1:]) for _, blob in self._levels))]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        results = [pooling.compute(inputs, params) for pooling, _ in self._levels]
+        levels = [result[0] for result in results]
+        y = torch.cat([level.flatten(1) for level in levels], 1) if levels[1:] else levels[0]
+        return [y, *(result[-1] for result in results)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if not propagate_down[0]:
+            return
+        parts = top[0].diff.flatten(1).split([math.prod(b.shape[1:]) for _, b in self._levels], 1)
+        gradients = []
+        for (pooling, blob), part, where in zip(self._levels, parts, self.kept, strict=True):
+            blob.diff, pooling.kept = part, [where]
+            pooling.backward([blob], propagate_down, bottom)
+            gradients.append(bottom[0].diff)
+        bottom[0].diff = functools.reduce(torch.add, gradients)
+
+
+def _position(row: Tensor, column: Tensor, x: Tensor) -> Tensor:
+    """`row * width + column`, or -1 outside the input."""
+    inside = (row >= 0) & (row < x.shape[2]) & (column >= 0) & (column < x.shape[3])
+    return torch.where(inside, row * x.shape[3] + column, -1)
 
 
 def _pair(options: Message, name: str) -> Shape:

@@ -11,6 +11,8 @@ import math
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 _SEVERITY = {logging.INFO: 0, logging.WARNING: 1, logging.ERROR: 2}
@@ -70,6 +72,25 @@ def note(message: str) -> None:
 def warn(message: str) -> None:
     """Log a warning of our own."""
     logger.warning(message, stacklevel=2)
+
+
+@contextmanager
+def diverted() -> Iterator[list[tuple[str, str]]]:
+    """Print nothing in the block, and collect our own remarks as ("note" or "warning", text)."""
+    remarks: list[tuple[str, str]] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        if not hasattr(record, "tag"):
+            remarks.append(
+                ("note" if record.levelno == logging.INFO else "warning", record.getMessage())
+            )
+        return False
+
+    logger.addFilter(collect)
+    try:
+        yield remarks
+    finally:
+        logger.removeFilter(collect)
 
 
 def number(value: float, form: str = "g") -> str:

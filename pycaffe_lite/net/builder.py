@@ -8,30 +8,34 @@ from contextlib import ExitStack
 import torch
 
 from pycaffe_lite.errors import DefinitionError, at, did_you_mean
+from pycaffe_lite.formats import foreign
 from pycaffe_lite.formats.place import Located, describe_layer
-from pycaffe_lite.layer_types.base import REGISTRY, Count, log_creation
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.base import REGISTRY, Count, Layer, log_creation
 from pycaffe_lite.layer_types.blob import Blob
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.logs import glog
+from pycaffe_lite.net.backward_plan import plan_backward
 from pycaffe_lite.net.node import Node
 from pycaffe_lite.net.params import Params
+from pycaffe_lite.net.splits import insert_splits
 
 AUTOMATIC_TOP = "(automatic)"
 
 
-def check_types(layers: Sequence[Located]) -> None:
-    """Name every unsupported type at once, before any data is opened."""
-    first_uses: dict[str, Located] = {}
+def unsupported_types(layers: Sequence[Located]) -> list[str]:
+    """A message for each such type, at its first use."""
+    uses: dict[str, list[Located]] = {}
     for layer in layers:
         if layer.message.type not in REGISTRY:
-            first_uses.setdefault(layer.message.type, layer)
-    if first_uses:
-        faults = [
-            f"{describe_layer(layer)}: this type is not supported.{did_you_mean(kind, REGISTRY)}"
-            for kind, layer in first_uses.items()
-        ]
-        supported = f"The supported types are {', '.join(sorted(REGISTRY))}."
-        raise DefinitionError("\n".join([*faults, supported]))
+            uses.setdefault(layer.message.type, []).append(layer)
+    faults = []
+    for kind, (first, *others) in uses.items():
+        hint = foreign.origin(kind) or did_you_mean(kind, REGISTRY) or " A --plugin can add it."
+        lines = ", ".join(str(layer.place.line) for layer in others)
+        again = f" It is also used on line {lines}." if others else ""
+        faults.append(f"{describe_layer(first)}: this type is not supported.{hint}{again}")
+    return faults
 
 
 class Builder:
@@ -44,29 +48,54 @@ class Builder:
         self.blobs: dict[str, Blob] = {}  # in the order of creation
         self.unread: dict[str, float] = {}  # blob name -> loss weight
 
-    def add(self, source: Located) -> None:
+    def build(self, layers: Sequence[Located], definition: Message) -> None:
+        """`layers` are those of the definition that its state selects."""
+        for source in insert_splits(layers):
+            if not source.message.HasField("phase"):
+                source.message.phase = definition.state.phase
+            self._add(source)
+        plan_backward(self.nodes, definition.force_backward)
+
+    def _add(self, source: Located) -> None:
         with at(describe_layer(source)):
             log_creation(source.message.name)
-            layer = REGISTRY[source.message.type](source, self._context)
-            self._resources.callback(layer.close)
-            glog.caffe("net.cpp:84", f"Creating Layer {layer.name}")
-            node = Node(layer)
+            node = Node(REGISTRY[source.message.type].create(source, self._context))
+            self._resources.enter_context(node.layer.resources)
+            _check_counts(node.layer)
+            self.configure(node.layer)
+            glog.caffe("net.cpp:84", f"Creating Layer {node.layer.name}")
             self._connect(node)
-            _check_counts(node)
-            layer.setup([blob.shape for blob in node.bottom])
-            node.reshape()
-            if len(layer.given_blobs) > len(layer.params):
-                raise DefinitionError(
-                    f"its definition holds {len(layer.given_blobs)} `blobs`, "
-                    f"but it has {len(layer.params)} parameters."
-                )
+            self.set_up(node)
             self._set_loss_weights(node)
             self._log_tops(node)
             # As written: a BatchNorm without `param` blocks counts as learning here.
             rates = dict(enumerate(spec.lr_mult for spec in source.message.param))
-            layer.wants_gradient = [rates.get(i, 1) != 0 for i in range(len(layer.params))]
-            self.params.add(layer)
+            node.layer.wants_gradient = [
+                rates.get(i, 1) != 0 for i in range(self.param_count(node))
+            ]
             self.nodes.append(node)
+            self.add_params(node)
+
+    # The four steps that a check without data does otherwise.
+
+    def configure(self, layer: Layer) -> None:
+        layer.configure()
+
+    def set_up(self, node: Node) -> None:
+        layer = node.layer
+        layer.setup([blob.shape for blob in node.bottom])
+        node.reshape()
+        if len(layer.given_blobs) > len(layer.params):
+            raise DefinitionError(
+                f"its definition holds {len(layer.given_blobs)} `blobs`, "
+                f"but it has {len(layer.params)} parameters."
+            )
+
+    def param_count(self, node: Node) -> int:
+        return len(node.layer.params)
+
+    def add_params(self, node: Node) -> None:
+        self.params.add(node.layer)
 
     def _connect(self, node: Node) -> None:
         layer, bottoms = node.layer, node.layer.definition.bottom
@@ -120,14 +149,13 @@ class Builder:
         glog.caffe("net.cpp:137", f"Memory required for data: {self._bytes}")
 
 
-def _check_counts(node: Node) -> None:
-    layer = node.layer
-    _check_count("bottom", len(node.bottom), layer.bottom_count)
-    _check_count("top", len(node.top), layer.top_count)
-    flags = len(layer.definition.propagate_down)
-    if flags not in (0, len(node.bottom)):
+def _check_counts(layer: Layer) -> None:
+    bottoms, flags = len(layer.definition.bottom), len(layer.definition.propagate_down)
+    _check_count("bottom", bottoms, layer.bottom_count)
+    _check_count("top", max(len(layer.definition.top), layer.is_loss), layer.top_count)
+    if flags not in (0, bottoms):
         raise DefinitionError(
-            f"it has {flags} propagate_down values for {len(node.bottom)} bottoms. "
+            f"it has {flags} propagate_down values for {bottoms} bottoms. "
             "Give one for each, or none."
         )
 

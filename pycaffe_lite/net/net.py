@@ -8,17 +8,15 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from pycaffe_lite.errors import CaffeError
+from pycaffe_lite.errors import CaffeError, DefinitionError
 from pycaffe_lite.formats import schema, text_dump
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.layer_types.blob import Blob
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.logs import glog
 from pycaffe_lite.net import debug_info
-from pycaffe_lite.net.backward_plan import plan_backward
-from pycaffe_lite.net.builder import Builder, check_types
+from pycaffe_lite.net.builder import Builder, unsupported_types
 from pycaffe_lite.net.rules import select_layers
-from pycaffe_lite.net.splits import insert_splits
 
 
 class Output(NamedTuple):
@@ -39,17 +37,15 @@ class Net:
         self.debug_info: bool = message.debug_info
         chosen = select_layers(definition)
         _log_definition(definition, chosen)
-        check_types(chosen)
+        if faults := unsupported_types(chosen):
+            raise DefinitionError("\n".join(faults))
+        context.dialect.observe(message)
         with ExitStack() as resources:
             builder = Builder(context, resources)
-            for source in insert_splits(chosen):
-                if not source.message.HasField("phase"):
-                    source.message.phase = message.state.phase
-                builder.add(source)
+            builder.build(chosen, message)
             self._resources = resources.pop_all()
         self.nodes, self.blobs, self.params = builder.nodes, builder.blobs, builder.params
         self.layers = [node.layer for node in self.nodes]
-        plan_backward(self.nodes, message.force_backward)
         self.outputs = [
             Output(name, self.blobs[name], weight)
             for name, weight in sorted(builder.unread.items())

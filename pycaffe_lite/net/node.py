@@ -34,7 +34,7 @@ class Node:
 
     def backward(self) -> None:
         for index in self.layer.label_bottoms:
-            if self.propagate_down[index]:
+            if self.propagate_down[index : index + 1] == [True]:
                 raise DefinitionError(
                     f'it has no gradient for its bottom "{self.layer.definition.bottom[index]}", '
                     "but one is asked for. Set `propagate_down: false` for that bottom."

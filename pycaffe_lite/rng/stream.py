@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,6 +74,16 @@ class RandomStream:
             return self.draws(most) <= np.uint32(chance * (2**32 - 1))
 
         return _gather(np.empty(count, np.bool_), some)
+
+    def shuffle(self, items: list[Any]) -> None:
+        """From the back, swap each item with one at or before it."""
+        last = len(items) - 1
+        while last > 0:
+            for drawn in self.draws(min(last, CHUNK)).tolist():
+                other = drawn // (2**32 // (last + 1))
+                if other <= last:
+                    items[last], items[other] = items[other], items[last]
+                    last -= 1
 
     def _peek(self, count: int) -> Draws:
         if count > len(self._ahead):

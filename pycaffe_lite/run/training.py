@@ -10,9 +10,12 @@ import torch
 
 from pycaffe_lite.errors import DefinitionError, WeightsError
 from pycaffe_lite.formats import definitions, files
+from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.layer_types.plugins import load_plugins
 from pycaffe_lite.logs import glog, patch_lines
+from pycaffe_lite.net import traps
 from pycaffe_lite.net.scores import values_by_name
 from pycaffe_lite.run import machine
 from pycaffe_lite.run.options import File, Files, file_list, stage_list
@@ -38,6 +41,8 @@ def train(
     level: int = 0,
     seed: int | None = None,
     diagnostics: str = "all",
+    dialect: str | None = None,
+    plugins: Sequence[str] = (),
     signal_effects: Mapping[str, str] | None = None,
 ) -> TrainingResult:
     """Do what `pycaffe-lite train` does. The arguments are its flags.
@@ -50,6 +55,7 @@ def train(
             "give a snapshot to resume a run or weights to start a new one, but not both."
         )
     listeners = [CaffeLog(), Diagnostics(patch_lines.select(diagnostics))]
+    load_plugins(plugins)
     definition = definitions.read_solver(os.fspath(solver))
     options = definition.message
     options.train_state.level = level  # Caffe's flag always wins, its default too.
@@ -63,13 +69,15 @@ def train(
         files.read_bytes(path, WeightsError, limit=1)  # Before the nets are built, which is slow.
 
     device = _choose_device(definition, "" if gpu is None else str(gpu))
-    context = Context(machine.random_stream(options.random_seed), device)
+    context = Context(machine.random_stream(options.random_seed), device, dialect=Dialect(dialect))
     with machine.tuned_for(device), Solver(definition, context, listeners) as run:
         if snapshot:
             glog.caffe("caffe.cpp:242", f"Resuming from {os.fspath(snapshot)}")
             run.restore(os.fspath(snapshot))
         elif starting:
             run.load_weights(starting)
+        traps.warn_of_spoiled_gradients(run.net.nodes)
+        traps.warn_of_zero_weights(run.net.nodes, lambda layer: not layer.params[0].data.any())
         with signals.steering(run, signal_effects or {}):
             glog.caffe("caffe.cpp:248", "Starting Optimization")
             run.solve()

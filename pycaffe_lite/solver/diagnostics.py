@@ -30,7 +30,10 @@ def _first_params(net: Net, *type_parts: str) -> list[Blob]:
 
 def _update_ratios(net: Net) -> Iterable[Tensor]:
     """The diff holds the finished update by now, and the weights have not yet moved."""
-    return (blob.diff / blob.data for blob in _first_params(net, "Convolution", "InnerProduct"))
+    return (
+        blob.diff / blob.data
+        for blob in _first_params(net, "Convolution", "InnerProduct", "InnerDistance")
+    )
 
 
 _MEASURED: dict[str, Callable[[Net], Iterable[Tensor]]] = {

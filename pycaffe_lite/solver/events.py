@@ -40,6 +40,12 @@ class Listener:
     def gradients_clipped(self, solver: Solver, norm: float, factor: float) -> None:
         pass
 
+    def weights_clipped(self, solver: Solver, norm: float, factor: float) -> None:
+        pass
+
+    def iteration_skipped(self, solver: Solver, loss: float) -> None:
+        """Its loss was NaN, and the dialect leaves such iterations out."""
+
     def update_ready(self, solver: Solver) -> None:
         """The parameters' diffs hold the update, which is yet to be subtracted."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -39,6 +40,8 @@ class CaffeLog(Listener):
         if not solver.displaying:
             return
         loss = solver.loss.value  # First: on a GPU this waits for the work that is being timed.
+        if math.isnan(loss):
+            solver.net.context.dialect.explain_nan()
         now = time.perf_counter()
         seconds = now - self._last_time
         speed = (solver.iteration - self._last_iteration) / (seconds or 1)
@@ -57,6 +60,8 @@ class CaffeLog(Listener):
                 "sgd_solver.cpp:46",
                 f"MultiStep Status: Iteration {solver.iteration}, step = {solver.schedule.step}",
             )
+        if solver.options.lr_policy == "plateau":
+            self._log_plateau(solver, stepped)
         if solver.displaying:
             glog.caffe("sgd_solver.cpp:105", f"Iteration {solver.iteration}, lr = {number(rate)}")
 
@@ -65,6 +70,28 @@ class CaffeLog(Listener):
             "sgd_solver.cpp:92",
             f"Gradient clipping: scaling down gradients (L2 norm {number(norm)} > "
             f"{number(solver.options.clip_gradients)}) by scale factor {number(factor)}",
+        )
+
+    def _log_plateau(self, solver: Solver, stepped: bool) -> None:
+        start, schedule = f"Plateau Status: Iteration {solver.iteration}", solver.schedule
+        if stepped:
+            glog.caffe("sgd_solver.cpp:76", f"{start}, step = {schedule.step}")
+        if solver.displaying and schedule.last_event > solver.iteration - solver.options.display:
+            least = number(schedule.minimum_loss or 0)
+            glog.caffe("sgd_solver.cpp:83", f"{start}, current minimum_loss = {least}")
+
+    def weights_clipped(self, solver: Solver, norm: float, factor: float) -> None:
+        glog.caffe(
+            "sgd_solver.cpp:92",
+            f"Weight clipping: scaling down weights (L2 norm {number(norm)} > "
+            f"{number(solver.options.clip_weights)}) by scale factor {number(factor)}",
+        )
+
+    def iteration_skipped(self, solver: Solver, loss: float) -> None:
+        solver.net.context.dialect.explain_nan()
+        glog.caffe(
+            "solver.cpp:214",
+            f"Iteration {solver.iteration}, loss = {number(loss)}, ignore and continue.",
         )
 
     def saving_model(self, solver: Solver, path: str) -> None:

@@ -60,6 +60,10 @@ def test_sources(solver: Located) -> list[NetSource]:
     return sources
 
 
+def test_state(solver: Located, index: int) -> Message:
+    return solver.message.test_state[index] if solver.message.test_state else schema.NetState()
+
+
 def build_train_net(solver: Located, context: Context) -> Net:
     source = train_source(solver)
     origin = (
@@ -68,17 +72,16 @@ def build_train_net(solver: Located, context: Context) -> Net:
         else f"specified in {source.field}."
     )
     glog.caffe(f"solver.cpp:{_TRAIN_FIELDS[source.field]}", f"Creating training net {origin}")
-    definition = _read(solver, source)
-    _set_state(definition, schema.TRAIN, solver.message.train_state)
+    definition = read_source(solver, source)
+    set_state(definition, schema.TRAIN, solver.message.train_state)
     return Net(definition, context)
 
 
 def build_test_nets(solver: Located, context: Context) -> Iterator[Net]:
     options, sources = solver.message, test_sources(solver)
-    read = [_read(solver, source) for source in sources]
+    read = [read_source(solver, source) for source in sources]
     for index, (source, definition) in enumerate(zip(sources, read, strict=True)):
-        state = options.test_state[index] if options.test_state else schema.NetState()
-        _set_state(definition, schema.TEST, state)
+        set_state(definition, schema.TEST, test_state(solver, index))
         file = f" file: {source.value}" if isinstance(source.value, str) else ""
         glog.caffe(
             "solver.cpp:172", f"Creating test net (#{index}) specified by {source.field}{file}"
@@ -88,7 +91,7 @@ def build_test_nets(solver: Located, context: Context) -> Iterator[Net]:
         yield net
 
 
-def _read(solver: Located, source: NetSource) -> Located:
+def read_source(solver: Located, source: NetSource) -> Located:
     place = solver.place.of(source.field, source.position)
     if isinstance(source.value, str):
         with at(place):  # A wrong path is the solver's fault, so name its line.
@@ -103,7 +106,7 @@ def _read(solver: Located, source: NetSource) -> Located:
     return Located(schema.copy_of(source.value), place)
 
 
-def _set_state(definition: Located, phase: int, from_solver: Message) -> None:
+def set_state(definition: Located, phase: int, from_solver: Message) -> None:
     """The phase, then the net's own state, then the solver's. Later ones win; stages add up."""
     state = schema.NetState(phase=phase)
     state.MergeFrom(definition.message.state)

@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.place import Located
+from pycaffe_lite.solver.moving_loss import MovingLoss
 from pycaffe_lite.solver.settings import choose, require
 
 _single = np.float32
@@ -17,20 +19,31 @@ class Schedule:
 
     def __init__(self, solver: Located) -> None:
         self._solver, self._options = solver, solver.message
-        self.step = 0  # how often the rate has dropped; part of a snapshot
+        # These three are part of a snapshot.
+        self.step = 0  # how often the rate has dropped
+        self.minimum_loss: float | None = 1e38 if self._options.lr_policy == "plateau" else None
+        self.last_event = 0  # the iteration of that loss, or of the last drop
         if self._options.max_iter > 0:  # A solver that only tests needs no policy.
             self._checked_policy()
 
-    def rate(self, iteration: int) -> float:
+    def rate(self, iteration: int, loss: MovingLoss) -> float:
+        self._loss = loss
         with np.errstate(all="ignore"):
-            return float(_single(self._options.base_lr * self._checked_policy()(self, iteration)))
+            value = self._checked_policy()(self, iteration)
+            base = 1 if self._options.lr_policy == "multifixed" else self._options.base_lr
+            return float(_single(base * value))
 
     def _checked_policy(self) -> Callable[[Schedule, int], float]:
         options, name = self._options, self._options.lr_policy
         policy = choose(self._solver, "lr_policy", _POLICIES)
         if name in ("step", "sigmoid"):
             require(self._solver, "stepsize", options.stepsize > 0, f'above 0 for "{name}"')
-        if name not in ("fixed", "poly"):
+        if name == "multifixed" and not len(options.stagelr) == len(options.stageiter) > 0:
+            raise DefinitionError(
+                f'{self._solver.place.of("stagelr")}: "multifixed" needs a stageiter for each '
+                f"stagelr, but has {len(options.stageiter)} for {len(options.stagelr)}."
+            )
+        if name not in ("fixed", "poly", "multifixed"):
             require(self._solver, "gamma", options.gamma >= 0, f'0 or more for "{name}"')
         return policy
 
@@ -68,6 +81,22 @@ class Schedule:
         past = _single(iteration) - _single(self._options.stepsize)
         return float(1 / (1 + np.exp(np.float64(-_single(self._options.gamma) * past))))
 
+    def _plateau(self, iteration: int) -> float:
+        """SSD's: gamma ^ step. It rises when the loss has not fallen for `plateau_winsize`."""
+        if self.minimum_loss is None or self._loss.value < self.minimum_loss:
+            self.minimum_loss, self.last_event = self._loss.value, iteration
+        windows = self._options.plateau_winsize
+        if 0 <= self.step < len(windows) and iteration >= self.last_event + windows[self.step]:
+            self.step, self.last_event = self.step + 1, iteration
+        return _power(self._options.gamma, self.step)
+
+    def _multifixed(self, iteration: int) -> float:
+        """The rate itself: each `stagelr` holds up to and including its `stageiter`."""
+        stages = zip(self._options.stagelr, self._options.stageiter, strict=True)
+        return float(
+            next((rate for rate, end in stages if iteration <= end), self._options.stagelr[-1])
+        )
+
 
 def _power(base: float | np.float32, exponent: float) -> float:
     """Unlike Python's `**`, gives inf or NaN and never raises."""
@@ -82,4 +111,6 @@ _POLICIES = {
     "inv": Schedule._inv,
     "poly": Schedule._poly,
     "sigmoid": Schedule._sigmoid,
+    "plateau": Schedule._plateau,
+    "multifixed": Schedule._multifixed,
 }

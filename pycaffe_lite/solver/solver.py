@@ -23,12 +23,24 @@ from pycaffe_lite.net.weights import Borrowing, WeightLoader
 from pycaffe_lite.solver import nets, snapshots
 from pycaffe_lite.solver.events import Listener
 from pycaffe_lite.solver.moving_loss import MovingLoss
-from pycaffe_lite.solver.rules import make_rule
+from pycaffe_lite.solver.rules import UpdateRule, make_rule
 from pycaffe_lite.solver.schedule import Schedule
 from pycaffe_lite.solver.settings import choose, require
 
 # The gradient of each kind of weight decay.
 _PENALTIES: dict[str, Callable[[Tensor], Tensor]] = {"L2": lambda w: w, "L1": torch.sign}
+
+
+def check_settings(definition: Located) -> tuple[UpdateRule, Schedule]:
+    """Find every fault that shows without the nets, which are slow to build."""
+    options = definition.message
+    require(definition, "average_loss", options.average_loss >= 1, "at least 1")
+    require(definition, "iter_size", options.iter_size >= 1, "at least 1")
+    if options.weight_decay:
+        choose(definition, "regularization_type", _PENALTIES)
+    found = make_rule(definition), Schedule(definition)
+    nets.test_sources(definition)
+    return found
 
 
 class Solver:
@@ -42,13 +54,8 @@ class Solver:
         glog.caffe(
             "solver.cpp:44", f"Initializing solver from parameters: \n{text_dump.dump(options)}"
         )
-        require(definition, "average_loss", options.average_loss >= 1, "at least 1")
-        require(definition, "iter_size", options.iter_size >= 1, "at least 1")
-        self.rule = make_rule(definition)
-        self.schedule = Schedule(definition)
-        if options.weight_decay:
-            choose(definition, "regularization_type", _PENALTIES)
-        nets.test_sources(definition)  # Faults there should show before the slow part.
+        self.rule, self.schedule = check_settings(definition)
+        context.dialect.observe(options)
         self._snapshots = snapshots.Snapshots(definition)
 
         with ExitStack() as resources:
@@ -106,7 +113,12 @@ class Solver:
             if self.stopping:
                 break
             self.net.debug_info = self.displaying and options.debug_info
-            self.loss.add(self._accumulate_gradients())
+            loss = self._accumulate_gradients()
+            if self.net.context.dialect.skips_nan and loss.isnan():
+                self._tell("iteration_skipped", float(loss))
+                self.iteration += 1
+                continue
+            self.loss.add(loss)
             self._tell("gradients_ready")
             self._apply_update()
             self.iteration += 1
@@ -126,28 +138,38 @@ class Solver:
 
     def _apply_update(self) -> None:
         step = self.schedule.step
-        rate = self.schedule.rate(self.iteration)
+        rate = self.schedule.rate(self.iteration, self.loss)
         self._tell("rate_chosen", rate, self.schedule.step != step)
-        self._clip_gradients()
+        blobs = [param.blob for param in self.net.params.learnable]
+        if self.options.clip_gradients >= 0:  # Before decay, and the division by `iter_size`.
+            self._clip(
+                [blob.diff for blob in blobs], self.options.clip_gradients, "gradients_clipped"
+            )
         for param, history in zip(self.net.params.learnable, self.history, strict=True):
             gradient = self._regularized_gradient(param)
             own_rate = _product(rate, param.spec.lr_mult)
             self.rule.replace_with_update(gradient, history, own_rate, self.iteration)
+        self._limit_weights([blob.data for blob in blobs])
         self._tell("update_ready")
         self.net.update()
 
-    def _clip_gradients(self) -> None:
-        """One norm over all parameters, before decay and before the division by `iter_size`."""
-        limit = self.options.clip_gradients
-        if limit < 0:
-            return
-        gradients = [param.blob.diff for param in self.net.params.learnable]
-        norm = joint_l2_norm(gradients)
+    def _clip(self, tensors: Sequence[Tensor], limit: float, event: str) -> None:
+        """By one norm over all parameters."""
+        norm = joint_l2_norm(tensors)
         if norm > limit:
             factor = float(np.float32(limit / norm))
-            self._tell("gradients_clipped", norm, factor)
-            for gradient in gradients:
-                gradient.mul_(factor)
+            self._tell(event, norm, factor)
+            for tensor in tensors:
+                tensor.mul_(factor)
+
+    def _limit_weights(self, weights: Sequence[Tensor]) -> None:
+        """As in caffe-windows: frozen ones too, and before the update, which may undo it."""
+        options = self.options
+        if options.clip_weights >= 0:
+            self._clip(weights, options.clip_weights, "weights_clipped")
+        if options.HasField("clamp_weights_lower") or options.HasField("clamp_weights_upper"):
+            for tensor in weights:
+                tensor.clamp_(options.clamp_weights_lower, options.clamp_weights_upper)
 
     def _regularized_gradient(self, param: Param) -> Tensor:
         gradient = param.blob.diff
@@ -193,6 +215,7 @@ class Solver:
         self._snapshots.write_model(self.net, model)
         history = [StoredBlob(to_array(tensor)) for tensor in self._history_in_file_order()]
         state = solverstate.SolverState(self.iteration, model, self.schedule.step, history)
+        state.minimum_loss, state.last_event = self.schedule.minimum_loss, self.schedule.last_event
         path = self._snapshots.path(self.iteration, "solverstate")
         self._tell("saving_state", path)
         solverstate.write(path, state)
@@ -201,6 +224,11 @@ class Solver:
         """As in Caffe, the data and the random stream start from their beginning."""
         state = snapshots.restore(path, self.net, self._history_in_file_order())
         self.iteration, self.schedule.step = state.iteration, state.current_step
+        if state.minimum_loss is not None:
+            self.schedule.minimum_loss, self.schedule.last_event = (
+                state.minimum_loss,
+                state.last_event,
+            )
 
     def _history_in_file_order(self) -> list[Tensor]:
         """The first tensor of every parameter, then the second of every one."""

@@ -1,0 +1,43 @@
+"""Turn a list of images into a database.
+
+Each line of the list holds a path below the root folder, a space, and a label. Example:
+
+  pycaffe-lite convert_imageset --resize_height 256 --resize_width 256 images/ train.txt train_lmdb
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from pycaffe_lite.cli.flags import add_backend_flag, add_seed_flag, add_switch
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("root", help="the folder in which the listed paths start")
+    parser.add_argument("list", help="the text file of paths and labels")
+    parser.add_argument("database", help="the folder to create; it must not exist")
+    add_backend_flag(parser)
+    add_switch(parser, "gray", "store one channel, not three")
+    add_switch(parser, "shuffle", "store the images in a random order")
+    add_seed_flag(parser, "the seed of that order")
+    for side in ("height", "width"):
+        parser.add_argument(
+            f"--resize_{side}", type=int, default=0, metavar="N", help=f"the new {side}"
+        )
+    add_switch(parser, "check_size", "stop if the images differ in size")
+    add_switch(parser, "encoded", "store image files, not their pixels")
+    parser.add_argument("--encode_type", default="", metavar="TYPE", help="encode as png, jpg, ...")
+
+
+def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.data.converters import ImageSet
+
+    ImageSet(
+        options.root,
+        options.gray,
+        max(options.resize_height, 0),
+        max(options.resize_width, 0),
+        options.check_size,
+        options.encoded,
+        options.encode_type,
+    ).convert(options.list, options.database, options.backend, options.shuffle, options.seed)

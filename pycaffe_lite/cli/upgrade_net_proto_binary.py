@@ -1,0 +1,18 @@
+"""Rewrite a V0 or V1 caffemodel in the current format.
+
+Training does not need this: old files are upgraded as they are read.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from pycaffe_lite.cli.flags import add_upgrade_arguments as add_arguments
+
+__all__ = ["add_arguments", "run"]
+
+
+def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.formats import rewriting
+
+    rewriting.upgrade_net_binary(options.input, options.output)

@@ -1,0 +1,18 @@
+"""Rewrite a solver prototxt that has the old `solver_type` field.
+
+Comments are not kept. Training does not need this: old files are upgraded as they are read.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from pycaffe_lite.cli.flags import add_upgrade_arguments as add_arguments
+
+__all__ = ["add_arguments", "run"]
+
+
+def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.formats import rewriting
+
+    rewriting.upgrade_solver_text(options.input, options.output)

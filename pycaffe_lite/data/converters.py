@@ -1,0 +1,173 @@
+"""Make databases from MNIST, CIFAR-10 and lists of images; and a database's mean image."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from pycaffe_lite.data import databases, datum, image_list, images
+from pycaffe_lite.data.store import Entry
+from pycaffe_lite.errors import DataError, OutputError
+from pycaffe_lite.formats import blobs, files, idx, schema
+from pycaffe_lite.logs import glog
+from pycaffe_lite.rng import RandomStream
+
+_Item = TypeVar("_Item")
+_CIFAR_SHAPE, _CIFAR_RECORD_BYTES = (3, 32, 32), 3073
+
+
+def progress(items: Iterable[_Item], unit: str = "image") -> Iterator[_Item]:
+    """With a progress bar, if standard error is a terminal."""
+    with tqdm(items, unit=unit, leave=False, disable=None) as bar:
+        yield from bar
+
+
+def convert_mnist(images_path: str, labels_path: str, database: str, backend: str = "lmdb") -> None:
+    pixels, labels = idx.read(images_path, axes=3), idx.read(labels_path, axes=1)
+    if len(pixels) != len(labels):
+        raise DataError(
+            f"{images_path} holds {len(pixels)} images, but {labels_path} {len(labels)} labels."
+        )
+    count, rows, columns = pixels.shape
+    glog.caffe("convert_mnist_data.cpp:88", f"A total of {count} items.")
+    glog.caffe("convert_mnist_data.cpp:89", f"Rows: {rows} Cols: {columns}")
+    entries = (
+        (b"%08d" % i, datum.encode(pixels[i, None], int(labels[i]))) for i in progress(range(count))
+    )
+    databases.write(database, backend, entries)
+    glog.caffe("convert_mnist_data.cpp:108", f"Processed {count} files.")
+
+
+def convert_cifar(source: str, target: str, backend: str) -> None:
+    """Each record of the binary version is a label byte, then the red, green and blue planes."""
+    parts = {"train": [f"data_batch_{i}.bin" for i in range(1, 6)], "test": ["test_batch.bin"]}
+    tables = {
+        Path(target, f"cifar10_{part}_{backend}"): np.concatenate(
+            [_cifar_rows(Path(source, n)) for n in names]
+        )
+        for part, names in parts.items()
+    }
+    for database in filter(Path.exists, tables):
+        raise OutputError(f"{database} already exists. Remove it first, or choose another folder.")
+    for database, rows in tables.items():
+        entries = (
+            (b"%05d" % i, datum.encode(row[1:].reshape(_CIFAR_SHAPE), int(row[0])))
+            for i, row in enumerate(progress(rows))
+        )
+        glog.note(f"Wrote {databases.write(str(database), backend, entries)} images to {database}")
+
+
+def _cifar_rows(path: Path) -> images.Image:
+    content = files.read_bytes(str(path), DataError)
+    if not content or len(content) % _CIFAR_RECORD_BYTES:
+        raise DataError(
+            f"{path} has {len(content)} bytes, which is no whole number of CIFAR-10 records. "
+            "Use the binary version of the data set."
+        )
+    return np.frombuffer(content, np.uint8).reshape(-1, _CIFAR_RECORD_BYTES)
+
+
+@dataclass
+class ImageSet:
+    """The flags of `convert_imageset`."""
+
+    root: str
+    gray: bool = False
+    resize_height: int = 0
+    resize_width: int = 0
+    check_size: bool = False
+    encoded: bool = False
+    encode_type: str = ""
+
+    def convert(
+        self, list_path: str, database: str, backend: str, shuffle: bool, seed: int | None
+    ) -> None:
+        listed = image_list.read(list_path)
+        if shuffle:
+            seed = secrets.randbelow(2**31) if seed is None else seed
+            glog.caffe("convert_imageset.cpp:86", "Shuffling data")
+            glog.note(f"--seed {seed} repeats this order.")
+            RandomStream(seed).shuffle(listed)
+        glog.caffe("convert_imageset.cpp:89", f"A total of {len(listed)} images.")
+        if (self.resize_height > 0) != (self.resize_width > 0):
+            glog.warn("Nothing is resized, as in Caffe: that needs both a height and a width.")
+        count = databases.write(database, backend, self._entries(listed, list_path))
+        glog.caffe("convert_imageset.cpp:153", f"Processed {count} files.")
+        if count < len(listed):
+            glog.warn(f"{len(listed) - count} of the {len(listed)} images were left out.")
+
+    def _entries(self, listed: list[image_list.Listed], list_path: str) -> Iterator[Entry]:
+        """As in Caffe, an image that cannot be read is reported and left out."""
+        first_shape = None
+        for number, (name, label, line) in enumerate(progress(listed)):
+            path = (
+                str(Path(self.root, name.lstrip("/\\")))
+                if Path(self.root).is_dir() and self.root
+                else self.root + name
+            )
+            try:
+                image = images.read(path, not self.gray, self.resize_height, self.resize_width)
+            except DataError as error:
+                glog.warn(f"{list_path}:{line}: left out: {error}")
+                continue
+            first_shape = first_shape or image.shape
+            if self.check_size and image.shape != first_shape:
+                raise DataError(
+                    f"{list_path}:{line}: {path} has the shape {image.shape}, "
+                    f"but the first image has {first_shape}."
+                )
+            yield (
+                f"{number:08d}_{name}".encode(errors="surrogateescape"),
+                self._value(path, image, label),
+            )
+        if first_shape is None:
+            raise DataError(
+                f"none of the images in {list_path} could be read. Check the root folder."
+            )
+
+    def _value(self, path: str, image: images.Image, label: int) -> bytes:
+        if not (self.encoded or self.encode_type):
+            return datum.encode(image, label, flagged=True)
+        suffix = Path(path).suffix[1:].lower()
+        wanted = self.encode_type.lower() or suffix
+        # Caffe stores the file as it is if it can, and so also a colour file under --gray.
+        as_it_is = not (self.resize_height or self.resize_width) and wanted in (
+            suffix,
+            suffix.replace("jpeg", "jpg"),
+        )
+        content = files.read_bytes(path, DataError) if as_it_is else images.encode(image, wanted)
+        return bytes(schema.Datum(data=content, label=label, encoded=True).SerializeToString())
+
+
+def compute_mean(database: str, output: str | None) -> None:
+    """The sum is taken in float32, record by record, so that the file equals Caffe's."""
+    with databases.Reader(database) as reader:
+        total = np.zeros_like(
+            datum.decode([reader.peek()], database).images[0], np.float32, order="C"
+        )
+        count = 0
+        for entry in progress(reader.entries()):
+            records = datum.decode([entry], database)
+            ((shape, name),) = records.shapes.items()
+            if shape != total.shape:
+                raise DataError(
+                    f"{name} has the shape {shape}, but the first record has {total.shape}. "
+                    "A mean image needs one size: make the database with resizing."
+                )
+            total += records.images[0]
+            count += 1
+    glog.caffe("compute_image_mean.cpp:101", f"Processed {count} files.")
+    mean = total / np.float32(count)
+    if output is not None:
+        glog.caffe("compute_image_mean.cpp:108", f"Write to {output}")
+        blobs.write_mean(output, mean)
+    glog.caffe("compute_image_mean.cpp:114", f"Number of channels: {len(mean)}")
+    for channel, plane in enumerate(mean):
+        value = glog.number(plane.mean(dtype=np.float64))
+        glog.caffe("compute_image_mean.cpp:119", f"mean_value channel [{channel}]: {value}")

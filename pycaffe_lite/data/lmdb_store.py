@@ -1,0 +1,89 @@
+"""LMDB databases."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import lmdb
+
+from pycaffe_lite.data.store import Entry, Put, Scan
+from pycaffe_lite.errors import DataError
+from pycaffe_lite.formats import files
+
+MARK = "data.mdb"
+
+_FIRST_MAP_BYTES = 2**20  # Windows gives the file the size of the map, so start small and grow.
+
+# LMDB allows one handle per database in a process, and several nets may read the same one.
+_handles: dict[Path, Any] = {}
+_readers: Counter[Path] = Counter()
+_lock = threading.Lock()
+
+
+@contextmanager
+def reading(path: str) -> Iterator[Scan]:
+    folder = Path(path).resolve()
+    with _lock:
+        if folder not in _handles:
+            _handles[folder] = _open_for_reading(path)
+        _readers[folder] += 1
+    try:
+        with _handles[folder].begin() as transaction:
+            yield functools.partial(_scan, transaction, path)
+    finally:
+        with _lock:
+            _readers[folder] -= 1
+            if not _readers[folder]:
+                _handles.pop(folder).close()
+
+
+def _scan(transaction: Any, path: str) -> Iterator[Entry]:
+    try:
+        yield from transaction.cursor()
+    except lmdb.Error as error:
+        raise DataError(f"the database {path} is damaged: {error}.") from error
+
+
+def _open_for_reading(path: str) -> Any:
+    data_file = Path(path, MARK)
+    start = files.read_bytes(str(data_file), DataError, limit=200)
+    if what := files.stand_in(start) or (None if start else "empty"):
+        raise DataError(f"{data_file} is {what}.")
+    try:
+        environment = lmdb.open(path, readonly=True, lock=False, create=False)
+    except lmdb.Error as error:
+        raise DataError(f"cannot open the database {error}.") from error
+    stat = environment.stat()
+    pages = 2 + stat["branch_pages"] + stat["leaf_pages"] + stat["overflow_pages"]
+    # The file is mapped into memory, so reading past its end would kill the process.
+    missing = pages * stat["psize"] - data_file.stat().st_size
+    if missing > 0:
+        environment.close()
+        raise DataError(f"the database {path} is cut short by {missing} bytes or more.")
+    return environment
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Put]:
+    try:
+        with lmdb.open(str(folder), map_size=_FIRST_MAP_BYTES, sync=False) as environment:
+            yield functools.partial(_commit, environment)
+            environment.sync(True)
+    except lmdb.Error as error:
+        raise OSError(str(error)) from error
+
+
+def _commit(environment: Any, records: list[Entry]) -> None:
+    while True:
+        try:
+            with environment.begin(write=True) as transaction:
+                transaction.cursor().putmulti(records)
+            return
+        except lmdb.MapFullError:
+            environment.set_mapsize(2 * environment.info()["map_size"])

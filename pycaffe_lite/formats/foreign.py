@@ -1,0 +1,85 @@
+"""What we know of the forks' fields and layer types that we do not support."""
+
+from __future__ import annotations
+
+from pycaffe_lite.formats.text_syntax import Entry, Scalar
+
+# Fields that cannot change a result, by message. "" stands for any message.
+_HARMLESS = {
+    "": "engine",
+    "NetParameter": "mem_param eltwise_mem_sharing reduce_buckets default_conv_algos_override",
+    "LayerParameter": "debug",
+    "ConvolutionParameter": "cudnn_convolution_algo_seeker conv_algos_override conv_algorithm",
+    "DataParameter": "threads parser_threads cache precache",
+    "ImageDataParameter": "threads cache precache",
+    "SolverParameter": "richness show_per_class_result show_pr_value",
+    "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
+}
+
+# Fields that change nothing while they hold this value.
+_NEUTRAL = {
+    "BatchNormParameter": {
+        "disable_mean": "false",
+        "disable_variance": "false",
+        "scale_bias": "false",
+    },
+    "DataParameter": {"shuffle": "false"},
+    "DropoutParameter": {"sqrt_scale": "false", "sample_weights_test": "false"},
+    "ImageDataParameter": {"balance_class": "false", "face_transform": "false"},
+    "LayerParameter": dict.fromkeys(
+        ("forward_type", "backward_type", "forward_math", "backward_math"), "FLOAT"
+    ),
+    "MemoryDataParameter": {"transpose": "false"},
+    "NetParameter": {
+        f"default_{way}_{what}": "FLOAT"
+        for way in ("forward", "backward")
+        for what in ("type", "math")
+    },
+    "SolverParameter": {
+        "eval_type": "classification",
+        "larc": "false",
+        "solver_data_type": "FLOAT",
+        "test_offset": "0",
+    },
+    "TransformationParameter": {"center_crop": "false"},
+}
+
+_ORIGINS = {
+    "SSD (weiliu89/caffe)": """AnnotatedData DetectionEvaluate MultiBoxLoss VideoData
+        annotated_data_param ap_version detection_evaluate_param distort_param emit_constraint
+        eval_type expand_param multibox_loss_param resize_param video_data_param""",
+    "NVCaffe (NVIDIA/caffe)": """DetectNetTransformation L1Loss TRT allow_upscale backward_math
+        backward_type default_backward_math default_backward_type default_forward_math
+        default_forward_type detectnet_augmentation_param detectnet_groundtruth_param forward_math
+        forward_type global_grad_scale larc larc_eta larc_policy larc_turbo max_momentum min_lr
+        momentum_policy momentum_power rampup_interval rampup_lr scale_bias scale_filler
+        solver_data_type trt_param""",
+    "Intel Caffe (intel/caffe)": """local_gw_ratio local_lr_auto quantization_param
+        random_aspect_ratio_param random_resize_param test_offset warmup_iter warmup_start_lr""",
+    "caffe-windows (happynear/caffe-windows)": """GlobalLSEMargin LabelSpecificRescale
+        MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance
+        erase_ratio face_transform hard_ratio label_smooth_factor label_specific_rescale_param
+        shape_offset smoothl1_param sqrt_scale""",
+    "R-FCN (YuwenXiong/py-R-FCN)": """BoxAnnotatorOHEM PSROIPooling SmoothL1LossOHEM
+        SoftmaxWithLossOHEM box_annotator_ohem_param pre_fixed_normalizer psroi_pooling_param""",
+    "MobileNet-YOLO (eric612/MobileNet-YOLO)": """RegionLoss Reorg YoloDetectionOutput Yolov3
+        Yolov3DetectionOutput region_loss_param reorg_param yolo_detection_output_param
+        yolov3_detection_output_param yolov3_param""",
+    "PSPNet, TSN or SegNet, which each have their own": "BN bn_param",
+    "L-Softmax (wy1iu/LargeMargin_Softmax_Loss)": """LargeMarginInnerProduct
+        largemargin_inner_product_param""",
+    "waifu2x-caffe (lltcggie/waifu2x-caffe)": "CropCenter crop_center_param",
+}
+
+
+def changes_nothing(message_name: str, entry: Entry) -> bool:
+    if entry.name in f"{_HARMLESS['']} {_HARMLESS.get(message_name, '')}".split():
+        return True
+    neutral = _NEUTRAL.get(message_name, {}).get(entry.name)
+    return isinstance(entry.value, Scalar) and entry.value.text == neutral
+
+
+def origin(name: str) -> str:
+    """A sentence on the fork that has this type or field, with a space in front; or nothing."""
+    forks = (fork for fork, names in _ORIGINS.items() if name in names.split())
+    return next((f" It comes from {fork}." for fork in forks), "")

@@ -1,0 +1,46 @@
+"""Write old files again in current syntax."""
+
+from __future__ import annotations
+
+from google.protobuf.message import DecodeError
+
+from pycaffe_lite.errors import WeightsError
+from pycaffe_lite.formats import caffemodel, files, prototxt, schema, text_dump, upgrade
+from pycaffe_lite.formats.place import Located, Place
+from pycaffe_lite.logs import glog
+
+
+def upgrade_net_text(source: str, target: str) -> None:
+    net = prototxt.read(source, schema.NetParameter())
+    changed = upgrade.upgrade_net(net)
+    _write(target, f"{text_dump.dump(net.message)}\n".encode(), source, changed)
+
+
+def upgrade_solver_text(source: str, target: str) -> None:
+    solver = prototxt.read(source, schema.SolverParameter())
+    changed = upgrade.upgrade_solver(solver)
+    _write(target, f"{text_dump.dump(solver.message)}\n".encode(), source, changed)
+
+
+def upgrade_net_binary(source: str, target: str) -> None:
+    # This reader explains a bad file, and is safe from the forks' field numbers.
+    is_old = bool(caffemodel.read(source).old_forms)
+    content = files.read_bytes(source, WeightsError)
+    if is_old:
+        try:
+            net = Located(schema.NetParameter.FromString(content), Place(source))
+        except DecodeError:
+            raise WeightsError(
+                f"{source} holds options of a fork that cannot be rewritten. It loads as it is."
+            ) from None
+        upgrade.upgrade_net(net)
+        content = net.message.SerializeToString()
+    _write(target, content, source, is_old)
+
+
+def _write(target: str, content: bytes, source: str, changed: bool) -> None:
+    if not changed:
+        glog.note(f"File already in latest proto format: {source}")
+    with files.replacing(target) as partial:
+        partial.write_bytes(content)
+    glog.note(f"Wrote {target}")

@@ -1,0 +1,125 @@
+"""Simple functions of each element: Power, Exp, Log, AbsVal, Clip and Threshold."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Tensors
+
+
+def _affine(x: Tensor, options: Message) -> Tensor:
+    """shift + scale x"""
+    scaled: Tensor = x if options.scale == 1 else x * options.scale
+    return scaled + options.shift if options.shift else scaled  # type: ignore[no-any-return]
+
+
+def _log_of_base(options: Message) -> float:
+    if options.base != -1 and not 0 < options.base < math.inf:
+        raise DefinitionError(f"base must be above 0, or -1 for e, but is {options.base:g}.")
+    return 1 if options.base == -1 else math.log(options.base)
+
+
+class Power(Layer, kind="Power"):
+    """(shift + scale x) ^ power. But for powers 1 and 2, backward divides the top by the base."""
+
+    def configure(self) -> None:
+        self._options = options = self.definition.power_param
+        self._slope: float = options.power * options.scale
+        self.reads_bottom = bool(self._slope) and options.power != 1
+        self.reads_top = self.reads_bottom and options.power != 2
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        options = self._options
+        if not self._slope:
+            with np.errstate(all="ignore"):
+                return [
+                    torch.full_like(inputs[0], float(np.float32(options.shift) ** options.power))
+                ]
+        base = _affine(inputs[0], options)
+        return [base if options.power == 1 else base**options.power]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if not propagate_down[0]:
+            return
+        if not self.reads_bottom:
+            slope = torch.full_like(top[0].diff, self._slope)
+        else:
+            base = _affine(bottom[0].data, self._options)
+            slope = (top[0].data / base if self.reads_top else base) * self._slope
+        # In place, Caffe has by now overwritten the top's diff with the slope, and squares that.
+        bottom[0].diff = slope
+        if self._slope:
+            bottom[0].diff = slope * top[0].diff
+
+
+class Exp(Layer, kind="Exp"):
+    """base ^ (shift + scale x)"""
+
+    reads_top = True
+
+    def configure(self) -> None:
+        options = self.definition.exp_param
+        self._inner: float = _log_of_base(options) * options.scale
+        with np.errstate(over="ignore"):
+            self._outer = float(np.exp(_log_of_base(options) * options.shift))
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [(inputs[0] * self._inner).exp() * self._outer]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = (top[0].data * top[0].diff).mul_(self._inner)
+
+
+class Log(Layer, kind="Log"):
+    """log_base(shift + scale x)"""
+
+    reads_bottom = True
+
+    def configure(self) -> None:
+        self._options = self.definition.log_param
+        self._divisor = _log_of_base(self._options)
+        if not self._divisor:
+            raise DefinitionError("base must not be 1.")
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [_affine(inputs[0], self._options).log() / self._divisor]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:  # In two steps, for the same reason as in Power.
+            slope = self._options.scale / self._divisor / _affine(bottom[0].data, self._options)
+            bottom[0].diff = slope
+            bottom[0].diff = slope * top[0].diff
+
+
+class AbsVal(Layer, kind="AbsVal"):
+    reads_bottom = True
+
+    def configure(self) -> None:
+        self.refuse_in_place()
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].abs()]
+
+
+class Clip(Layer, kind="Clip"):
+    """The gradient passes from `min` to `max`, both included."""
+
+    reads_bottom = True
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        options = self.definition.clip_param
+        return [inputs[0].clamp(max=options.max).clamp(min=options.min)]
+
+
+class Threshold(Layer, kind="Threshold"):
+    label_bottoms = (0,)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [(inputs[0] > self.definition.threshold_param.threshold).to(inputs[0].dtype)]

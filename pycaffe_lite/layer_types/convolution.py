@@ -1,0 +1,259 @@
+"""Layers that slide a window over any number of axes: Convolution, its reverse, and Im2col."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import layout, spectral
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    canonical_axis,
+    positive,
+)
+
+
+class _Windowed(Layer):
+    """Axes before `axis` are batch, `axis` holds the channels, and those after it are spatial."""
+
+    def setup(self, shapes: Shapes) -> None:
+        options = self.definition.convolution_param
+        self._axis = canonical_axis(options.axis, shapes[0])
+        spatial = len(shapes[0]) - self._axis - 1
+        self._kernel = _sizes(options, "kernel_size", spatial, default=None)
+        self._stride = _sizes(options, "stride", spatial, default=1)
+        self._pad = _sizes(options, "pad", spatial, default=0)
+        self._dilation = _sizes(options, "dilation", spatial, default=1)
+        self._spans = [d * (k - 1) + 1 for d, k in zip(self._dilation, self._kernel, strict=True)]
+        self._channels = shapes[0][self._axis]
+        self._overhang = [0] * spatial
+
+    def _spatial_sizes(self, shapes: Shapes) -> Shape:
+        shape = shapes[0]
+        if any(other != shape for other in shapes):
+            raise DefinitionError(f"its bottoms need one shape, but have {list(shapes)}.")
+        if len(shape) != self._axis + 1 + len(self._kernel) or shape[self._axis] != self._channels:
+            raise DefinitionError(
+                f"it was set up for {self._channels} channels and {len(self._kernel)} spatial "
+                f"axes, but its bottom now has the shape {shape}."
+            )
+        return shape[self._axis + 1 :]
+
+    def _window_counts(self, sizes: Shape) -> Shape:
+        rooms = [n + 2 * p - k for n, p, k in zip(sizes, self._pad, self._spans, strict=True)]
+        # Caffe's division rounds towards zero, so a window may hang over by less than a stride.
+        self._overhang = [max(-room, 0) for room in rooms]
+        if any(over >= stride for over, stride in zip(self._overhang, self._stride, strict=True)):
+            raise DefinitionError(
+                f"its kernel spans {tuple(self._spans)}, more than its input of size {sizes} "
+                f"with the padding {self._pad}."
+            )
+        return tuple(max(room, 0) // s + 1 for room, s in zip(rooms, self._stride, strict=True))
+
+    def _padded(self, x: Tensor, pad: Shape) -> Tensor:
+        margins = [(p, p + over) for p, over in zip(pad, self._overhang, strict=True)]
+        return torch.constant_pad_nd(x, [side for pair in reversed(margins) for side in pair])
+
+
+class Im2col(_Windowed, kind="Im2col"):
+    """Each window becomes a column: by channel, then by the kernel's axes."""
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        counts = self._window_counts(self._spatial_sizes(shapes))
+        return [(*shapes[0][: self._axis], self._channels * math.prod(self._kernel), *counts)]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x, first, axes = self._padded(inputs[0], self._pad), self._axis + 1, len(self._kernel)
+        for i in range(axes):
+            x = x.unfold(first + i, self._spans[i], self._stride[i])[..., :: self._dilation[i]]
+        x = x.movedim(tuple(range(-axes, 0)), tuple(range(first, first + axes)))
+        return [x.flatten(self._axis, self._axis + axes)]
+
+
+class Convolution(_Windowed, kind="Convolution"):
+    """All bottoms share the filters."""
+
+    bottom_count = (1, None)
+    top_count = (1, None)
+    skip_tag = "base_conv_layer.cpp:157"
+    reads_bottom = True
+    transposed: ClassVar[bool] = False
+
+    def configure(self) -> None:
+        options, bottoms = self.definition.convolution_param, len(self.definition.bottom)
+        if len(self.definition.top) != bottoms:
+            raise DefinitionError(f"it needs one top for each of its {bottoms} bottoms.")
+        self._outputs, self._groups = positive(options, "num_output"), positive(options, "group")
+
+    def setup(self, shapes: Shapes) -> None:
+        super().setup(shapes)
+        options = self.definition.convolution_param
+        if self._channels % self._groups or self._outputs % self._groups:
+            raise DefinitionError(
+                f"group {self._groups} must divide both the {self._channels} input channels "
+                f"and num_output, {self._outputs}."
+            )
+        self.top_shapes(shapes)
+        first, second = (self._outputs, self._channels)[:: -1 if self.transposed else 1]
+        weights = self.add_param(
+            (first, second // self._groups, *self._kernel), options.weight_filler
+        )
+        weights.data = self._arrange(weights.data)
+        if options.bias_term:
+            self.add_param((self._outputs,), options.bias_filler)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        sizes = self._spatial_sizes(shapes)
+        self._arrange = self._layout_for(sizes, self._channels)
+        weights = (self._outputs, self._channels, *self._kernel)
+        self._spectral = (
+            self.context.device.type == "cpu"
+            and {self._axis, self._groups, *self._stride, *self._dilation} == {1}
+            and spectral.pays_off(shapes[0], weights, self._pad)
+        )
+        return [(*shapes[0][: self._axis], self._outputs, *self._window_counts(sizes))] * len(
+            shapes
+        )
+
+    def _layout_for(self, sizes: Shape, channels: int) -> Callable[[Tensor], Tensor]:
+        """Channels last, but for two cases that oneDNN gets wrong in it (seen in torch 2.13)."""
+        # It gives a false weight gradient for a strided 1x1 kernel on a few channels ...
+        few = set(self._kernel) == {1} != set(self._stride) and channels < 16 * self._groups
+        # ... and crashes if along an axis the windows step over all the data. That needs a step
+        # wider than the data.
+        blind = any(p and s > n for p, s, n in zip(self._pad, self._stride, sizes, strict=True))
+        return layout.row_major if few or blind else layout.channels_last
+
+    def multiplications(self, bottom: Shapes, top: Shapes) -> int:
+        shapes = bottom if self.transposed else top
+        return sum(map(math.prod, shapes)) * math.prod(self.params[0].shape[1:])
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        weights, bias = self._arrange(params[0]), params[1] if len(params) > 1 else None
+        results = []
+        for x in inputs:
+            if any(self._overhang):
+                x = self._padded(x, (0,) * len(self._pad))
+            y = self._apply(self._as_batch(x), weights, bias)
+            results.append(
+                y if self._axis == 1 else y.reshape(*x.shape[: self._axis], *y.shape[1:])
+            )
+        return results
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if not 1 <= len(self._kernel) <= 3 or any(self._overhang):
+            super().backward(top, propagate_down, bottom)
+            return
+        wants_weights = self.wants_gradient[0]
+        for source, result, propagate in zip(bottom, top, propagate_down, strict=True):
+            dy = self._as_batch(result.diff)
+            if self.wants_gradient[1:] == [True]:
+                self.params[1].add_to_diff(layout.sum_by_channel(dy))
+            if not (propagate or wants_weights):
+                continue
+            dx, dw = self._gradients(self._as_batch(source.data), dy, propagate, wants_weights)
+            if wants_weights:
+                self.params[0].add_to_diff(dw)
+            if propagate:
+                source.diff = dx
+
+    def _gradients(self, x: Tensor, dy: Tensor, for_x: bool, for_weights: bool) -> Tensors:
+        weights = self._arrange(self.params[0].data)
+        if self._spectral and for_x and for_weights:
+            return spectral.gradients(x, weights, dy, self._pad)
+        geometry = self._geometry(len(self._kernel), self.transposed)
+        found: Tensors = torch.ops.aten.convolution_backward(
+            dy, x, weights, None, *geometry, [for_x, for_weights, False]
+        )
+        return found[:2]
+
+    def _as_batch(self, x: Tensor) -> Tensor:
+        return self._arrange(x if self._axis == 1 else x.reshape(-1, *x.shape[self._axis :]))
+
+    def _geometry(
+        self, axes: int, transposed: bool
+    ) -> tuple[Shape, Shape, Shape, bool, Shape, int]:
+        """The arguments of torch's convolution, for the last spatial axes."""
+        stride, pad, dilation = (s[-axes:] for s in (self._stride, self._pad, self._dilation))
+        return stride, pad, dilation, transposed, (0,) * axes, self._groups
+
+    def _apply(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        return self._convolve(x, weights, bias)
+
+    def _convolve(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        axes = x.dim() - 2
+        if axes == 0:
+            return torch.conv1d(x[..., None], weights[..., None], bias, groups=self._groups)[..., 0]
+        if axes <= 3:
+            return torch.convolution(x, weights, bias, *self._geometry(axes, transposed=False))
+        # Torch stops at three axes. Beyond, the first joins the batch, and its taps are summed.
+        stride, pad, dilation = self._stride[-axes], self._pad[-axes], self._dilation[-axes]
+        x = torch.constant_pad_nd(x, (0, 0) * (axes - 1) + (pad, pad))
+        windows = x.unfold(2, self._spans[-axes], stride).transpose(1, 2).flatten(0, 1)
+        parts = [
+            self._convolve(windows[..., tap * dilation], weights[:, :, tap], None if tap else bias)
+            for tap in range(weights.shape[2])
+        ]
+        y: Tensor = torch.stack(parts).sum(0).unflatten(0, (x.shape[0], -1))
+        return y.transpose(1, 2)
+
+
+class Deconvolution(Convolution, kind="Deconvolution"):
+    """Convolution's backward pass, run forward. The weights are (in, out / group, ...)."""
+
+    transposed = True
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        axes = zip(self._spatial_sizes(shapes), self._stride, self._spans, self._pad, strict=True)
+        self._sizes = tuple(s * (n - 1) + k - 2 * p for n, s, k, p in axes)
+        if min(self._sizes, default=1) < 1:
+            raise DefinitionError(
+                f"pad {self._pad} leaves nothing of a bottom of shape {shapes[0]}."
+            )
+        self._arrange, self._spectral = self._layout_for(self._sizes, self._outputs), False
+        return [(*shapes[0][: self._axis], self._outputs, *self._sizes)] * len(shapes)
+
+    def _apply(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+        axes = len(self._kernel)
+        if 1 <= axes <= 3:
+            return torch.convolution(x, weights, bias, *self._geometry(axes, transposed=True))
+        blank = x.new_zeros(x.shape[0], self._outputs, *self._sizes)
+        y: Tensor = torch.func.vjp(lambda z: self._convolve(z, weights, None), blank)[1](x)[0]
+        return y if bias is None else y + bias.reshape(-1, *(1,) * axes)
+
+
+def _sizes(options: Message, name: str, axes: int, default: int | None) -> Shape:
+    """One value for each spatial axis, from a list or from an _h and _w pair."""
+    listed = tuple(getattr(options, name))
+    pair = [] if name == "dilation" else [name.removesuffix("_size") + end for end in ("_h", "_w")]
+    if any(map(options.HasField, pair)):
+        if listed or axes != 2:
+            raise DefinitionError(
+                f"{' and '.join(pair)} need two spatial axes and no {name} beside them."
+            )
+        sizes = tuple(getattr(options, half) for half in pair)
+    elif len(listed) == axes:
+        sizes = listed
+    elif len(listed) == 1:
+        sizes = listed * axes
+    elif not listed and default is not None:
+        sizes = (default,) * axes
+    else:
+        raise DefinitionError(
+            f"{name} is given {len(listed)} times. Give it once, or once for each of the "
+            f"{axes} spatial axes."
+        )
+    if default != 0 and 0 in sizes:
+        raise DefinitionError(f"{name} must be at least 1 on every axis, but is {sizes}.")
+    return sizes

@@ -1,0 +1,295 @@
+"""The layers of caffe-windows that shape features and scores for face recognition."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError, not_one_of
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import fillers, layout
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    check_indices,
+    four_axes,
+)
+from pycaffe_lite.layer_types.class_losses import Labelled
+from pycaffe_lite.layer_types.linear import Dense
+
+
+def is_l1(options: Message, field: str) -> bool:
+    if getattr(options, field) not in ("L1", "L2"):
+        raise not_one_of(field, getattr(options, field), ("L2", "L1"))
+    return bool(getattr(options, field) == "L1")
+
+
+class InnerDistance(Dense, kind="InnerDistance"):
+    """The distance of x from each row: sum((x - w)^2), or sum(|x - w|). There is never a bias."""
+
+    bottom_count = (1, 3)
+    skip_tag = "inner_distance_layer.cpp:31"
+
+    def configure(self) -> None:
+        self.options, bottoms = self.definition.inner_distance_param, len(self.definition.bottom)
+        self.matrix_is_bottom, self.unit_rows = bottoms > 1, self.options.normalize
+        self._l1 = is_l1(self.options, "distance_type")
+        if self.options.update_center_only:
+            self.label_bottoms = (2,)
+            if bottoms != 3:
+                raise DefinitionError("update_center_only needs the bottoms x, weights and labels.")
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0].reshape(-1, self.inputs)
+        w = (inputs[1] if self.matrix_is_bottom else params[0]).reshape(-1, self.inputs)
+        if self._l1:
+            distances = torch.cdist(x, w, p=1)
+        else:  # In float64, since the terms nearly cancel for a near row.
+            a, b = x.double(), w.double()
+            squares = a.square().sum(1, keepdim=True) + b.square().sum(1)
+            distances = squares.addmm(a, b.T, alpha=-2).relu().to(x.dtype)
+        return [distances.reshape(*inputs[0].shape[: self.axis], -1)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        x, w = (blob.data.reshape(-1, self.inputs) for blob in (bottom[0], self.matrix(bottom)))
+        g = top[0].diff.reshape(len(x), len(w))
+        if self.wants_matrix_gradient(propagate_down):
+            own = torch.ones_like(g)
+            if self.options.update_center_only:
+                own = own * (bottom[2].data.reshape(-1, 1).trunc() == own.cumsum(1) - 1)
+            self.store_matrix_gradient(bottom, self._gradient(w, x, g.T, own.T))
+        if propagate_down[0]:
+            bottom[0].diff = self._gradient(x, w, g, torch.ones_like(g))
+
+    def _gradient(self, a: Tensor, b: Tensor, g: Tensor, counts: Tensor) -> Tensor:
+        """For the rows of `a`, given the diff of their distances from the rows of `b`."""
+        g = g * counts
+        if not self._l1:
+            return 2 * (g.sum(1, keepdim=True) * a - g @ b)
+        self.warn(
+            "the L1 gradient is faulty, as in caffe-windows: half of it ignores the top's diff."
+        )
+        rows = zip(a, g, counts, strict=True)
+        return torch.stack(
+            [up @ (row > b).to(g.dtype) - n @ (row < b).to(g.dtype) for row, up, n in rows]
+        )
+
+
+class MarginInnerProduct(Dense, kind="MarginInnerProduct"):
+    """SphereFace's scores: x w for rows of length 1, but (l x w + |x| psi) / (1 + l) for the label.
+
+    psi = (-1)^k cos(m angle) - 2k, with k = floor(m angle / pi). The second top holds l, which
+    falls with each pass. Backward is not the true gradient.
+    """
+
+    bottom_count = (2, 2)
+    top_count = (1, 2)
+    label_bottoms = (1,)
+
+    def configure(self) -> None:
+        self.options = self.definition.margin_inner_product_param
+        self.passes: int = self.options.iteration
+        self._margin: int = self.options.type + 1
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        if math.prod(shapes[1]) != math.prod(shapes[0][: self.axis]):
+            raise DefinitionError(f"it needs one label for each sample, but has {list(shapes)}.")
+        return [*super().top_shapes(shapes), (1,)]
+
+    def _blend(self) -> float:
+        options = self.options
+        with np.errstate(all="ignore"):
+            decay = np.float64(1 + options.gamma * self.passes) ** -options.power
+        return float(max(options.lambda_min, options.base * decay))
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        check_indices(bottom[1].data, self.outputs, "label", "Check num_output.")
+        self.passes += 1
+        self.params[0].data.div_(self.params[0].data.norm(dim=1, keepdim=True))
+        super().forward(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x, label, blend = (
+            inputs[0].reshape(-1, self.inputs),
+            inputs[1].reshape(-1, 1).long(),
+            self._blend(),
+        )
+        scores = x @ params[0].T
+        plain, length = scores.gather(1, label), x.norm(dim=1, keepdim=True)
+        if self._margin > 1:
+            psi, _ = self._psi(plain / length)
+            scores = scores.scatter(1, label, (blend * plain + length * psi) / (1 + blend))
+        return [
+            scores.reshape(*inputs[0].shape[: self.axis], -1),
+            x.new_full((1,), blend),
+            plain / length,
+        ]
+
+    def _psi(self, cos: Tensor) -> tuple[Tensor, Tensor]:
+        """psi and its slope, through the Chebyshev polynomials: cos(m a) is T_m(cos a)."""
+        m = self._margin
+        k = torch.stack([cos < math.cos(j * math.pi / m) for j in range(1, m)]).sum(0)
+        t, u = [torch.ones_like(cos), cos], [torch.ones_like(cos), 2 * cos]
+        for series in (t, u):
+            for _ in range(m - 1):
+                series.append(2 * cos * series[-1] - series[-2])
+        sign = 1 - 2 * (k % 2)
+        return sign * t[m] - 2 * k, sign * m * u[m - 1]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        x, w = bottom[0].data.reshape(-1, self.inputs), self.params[0].data
+        g = top[0].diff.reshape(-1, self.outputs)
+        if self.wants_gradient[0]:  # As if there were no margin.
+            self.params[0].add_to_diff(g.T @ x)
+        if not propagate_down[0]:
+            return
+        dx = g @ w
+        if self._margin > 1:
+            label, cos = bottom[1].data.reshape(-1, 1).long(), self.kept[-1]
+            psi, a = self._psi(cos)
+            b, own = (psi - cos * a) / x.norm(dim=1, keepdim=True), w[label[:, 0]]
+            direction = (a * own + b * x) / torch.hypot(a, b)
+            dx += g.gather(1, label) * (direction - own) / (1 + self._blend())
+        bottom[0].diff = dx
+
+
+class LabelSpecificAdd(Labelled, kind="LabelSpecificAdd"):
+    """In TRAIN, adds b to the label's score where that is above -b. A second top holds b."""
+
+    top_count = (1, 2)
+
+    def configure(self) -> None:
+        self.passes: int = self.definition.label_specific_add_param.iteration
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        return [*super().top_shapes(shapes), (1,)]
+
+    def _bias(self) -> float:
+        options = self.definition.label_specific_add_param
+        if not options.HasField("bias_base"):
+            return float(options.bias)
+        with np.errstate(all="ignore"):
+            growth = np.float32(1 + options.bias_gamma * self.passes) ** np.float32(
+                options.bias_power
+            )
+            bias = np.float32(options.bias_base) + growth - 1
+        return float(min(max(bias, options.bias_min), options.bias_max))
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0]
+        if not self.training:
+            return [x, x.new_zeros(1)]
+        bias, is_label = self._bias(), self.classes.is_label(inputs[1]).view(x.shape)
+        return [torch.where(is_label & (x > -bias), x + bias, x), x.new_full((1,), bias)]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if self.training:
+            super().forward(bottom, top)
+        else:  # The labels are not read.
+            Layer.forward(self, bottom, top)
+        self.passes += 1
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            bottom[0].diff = top[0].diff
+
+
+class ChannelScale(Layer, kind="ChannelScale"):
+    """x times the second bottom, which has one value for all channels of a place."""
+
+    bottom_count = (2, 2)
+    top_count = (1, 2)
+    reads_bottom = True
+
+    def setup(self, shapes: Shapes) -> None:
+        self._options = self.definition.channel_scale_param
+        if self._options.global_scale:  # A frozen factor takes the second bottom's place, forward.
+            if not self.definition.param:
+                self.definition.param.add(lr_mult=0, decay_mult=0)
+            self.add_param((1,), fillers.constant(-1))
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        num, _, height, width = four_axes(shapes[0])
+        if shapes[1][:1] != (num,) or math.prod(shapes[1]) != num * height * width:
+            raise DefinitionError(f"it needs one factor for each place, but has {list(shapes)}.")
+        return [shapes[0], (1,)]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if self.params and self._options.do_forward:
+            factor = self.params[0].data.clamp_(max=self._options.max_global_scale)
+            factor.clamp_(min=self._options.min_global_scale)
+        super().forward(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0]
+        if not self._options.do_forward:
+            return [x, x.new_zeros(1)]
+        return (
+            [x * params[0], params[0].clone()]
+            if params
+            else [_by_place(x, inputs[1]), x.new_zeros(1)]
+        )
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        dy, options = top[0].diff, self._options
+        if propagate_down[0]:
+            bottom[0].diff = _by_place(dy, bottom[1].data) if options.do_backward_feature else dy
+        bottom[1].clear_diff()
+        if propagate_down[1] and options.do_backward_scale:
+            bottom[1].diff = (bottom[0].data * top[0].diff).sum(1)
+
+
+def _by_place(x: Tensor, factors: Tensor) -> Tensor:
+    return x * factors.reshape(x.shape[0], 1, *x.shape[2:])
+
+
+class Flip(Layer, kind="Flip"):
+    def configure(self) -> None:
+        self.refuse_in_place()
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options = self.definition.flip_param
+        flags = (False, False, options.flip_height, options.flip_width)
+        self._axes = [
+            axis
+            for axis in range(len(four_axes(shapes[0])))
+            if flags[axis] and axis < len(shapes[0])
+        ]
+        return shapes
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].flip(self._axes)]
+
+
+class Insanity(Layer, kind="Insanity"):
+    """x above 0, else x / q. TRAIN draws q for every element; TEST uses the range's log mean."""
+
+    reads_bottom = True
+
+    def configure(self) -> None:
+        self._low, self._high = self.definition.insanity_param.lb, self.definition.insanity_param.ub
+        if not -1e38 < self._low < self._high < 1e38 or not self._low * self._high:
+            raise DefinitionError(
+                f"it needs lb < ub and neither 0, not {self._low:g} and {self._high:g}."
+            )
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x, low, high = inputs[0], self._low, self._high
+        if self.training:
+            drawn = self.context.tensor(self.context.random.uniform(x.numel(), low, high))
+            q = layout.like(drawn.view(x.shape), x)
+        else:
+            q = (high - low) / x.new_tensor(abs(high / low)).log()
+        return [torch.where(x > 0, x, x / q), q, x]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            (q, x), dy = self.kept, top[0].diff
+            x = x if self._low < 0 and top[0] is bottom[0] else bottom[0].data
+            bottom[0].diff = torch.where(x > 0, dy, dy / q)

@@ -1,0 +1,90 @@
+"""The building blocks of MobileNet, ShuffleNet and SENet."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    canonical_axis,
+    positive,
+)
+from pycaffe_lite.layer_types.convolution import Convolution
+
+
+class DepthwiseConvolution(Convolution, kind="DepthwiseConvolution"):
+    """Convolution under another name: its recipes write out `group`."""
+
+
+class ConvolutionDepthwise(Convolution, kind="ConvolutionDepthwise"):
+    """One filter for each channel, whatever `group` and `num_output` say."""
+
+    bottom_count = top_count = (1, 1)
+
+    def configure(self) -> None:
+        pass
+
+    def setup(self, shapes: Shapes) -> None:
+        self._groups = self._outputs = shapes[0][canonical_axis(1, shapes[0])]
+        options = self.definition.convolution_param
+        if options.HasField("num_output") and options.num_output != self._outputs:
+            self.warn(
+                f"num_output is ignored: it has one output for each of {self._outputs} channels."
+            )
+        super().setup(shapes)
+
+
+class ReLU6(Layer, kind="ReLU6"):
+    """ReLU, capped at 6. There is no gradient from 6 on, so it is safe in place."""
+
+    reads_bottom = True
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        slope = self.definition.relu6_param.negative_slope
+        return [torch.nn.functional.leaky_relu(inputs[0], slope).clamp(max=6)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if propagate_down[0]:
+            x, slope = bottom[0].data, self.definition.relu6_param.negative_slope
+            dx = torch.ops.aten.leaky_relu_backward(top[0].diff, x, slope, False)
+            bottom[0].diff = dx.masked_fill_(x >= 6, 0)
+
+
+class ShuffleChannel(Layer, kind="ShuffleChannel"):
+    """Deals the channels of `group` equal runs out in turn."""
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        self._groups = positive(self.definition.shuffle_channel_param, "group")
+        channels = shapes[0][canonical_axis(1, shapes[0])]
+        if channels % self._groups:
+            raise DefinitionError(f"group {self._groups} must divide the {channels} channels.")
+        return shapes
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].unflatten(1, (self._groups, -1)).transpose(1, 2).flatten(1, 2)]
+
+
+class Axpy(Layer, kind="Axpy"):
+    """a x + y, where a has one value for each sample and channel."""
+
+    bottom_count = (3, 3)
+    reads_bottom = True
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        a, x, y = shapes
+        if x != y or len(x) < 2 or a[:2] != x[:2] or math.prod(a[2:]) != 1:
+            raise DefinitionError(
+                f"it needs the shapes (N, C), (N, C, ...) and the same again, not {list(shapes)}."
+            )
+        return [x]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        a, x, y = inputs
+        return [torch.addcmul(y, x, a.reshape(*x.shape[:2], *(1,) * (x.dim() - 2)))]

@@ -1,0 +1,78 @@
+"""The two different layers that caffe-windows and SSD both call Normalize."""
+
+from __future__ import annotations
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats.place import Located
+from pycaffe_lite.layer_types import fillers
+from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, four_axes
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.layer_types.forks.metric_learning import is_l1
+
+
+class Normalize(Layer, kind="Normalize"):
+    """That of caffe-windows: u = x / n, with n the length over the channels at each place.
+
+    n is sqrt(sum(x^2) + 1e-6) or sum(|x|) + 1e-6, and is the second top. Both tops have four axes.
+    """
+
+    top_count = (1, 2)
+    reads_top = True
+
+    @classmethod
+    def create(cls, source: Located, context: Context) -> Layer:
+        written = source.message.HasField
+        is_ssds = written("norm_param") or (
+            not written("normalize_param") and context.dialect.normalize_is_ssds()
+        )
+        return (ScaledNormalize if is_ssds else cls)(source, context)
+
+    def configure(self) -> None:
+        options = self.definition.normalize_param
+        self.reads_bottom = self._l1 = is_l1(options, "normalize_type")
+        self._through_length: bool = options.bp_norm and len(self.definition.top) == 2
+        if options.fix_gradient:
+            self.warn("fix_gradient has no effect, as on the CPU in caffe-windows.")
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        num, _, height, width = shape = four_axes(shapes[0])
+        return [shape, (num, 1, height, width)]
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        if top[0] is bottom[0]:  # In place, the blob itself gains the axes.
+            top[0].reshape(four_axes(top[0].shape))
+        super().reshape(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0].reshape(four_axes(inputs[0].shape))
+        total = (x.abs() if self._l1 else x.square()).sum(1, keepdim=True) + 1e-6
+        length = total if self._l1 else total.sqrt()
+        return [x / length, length, length]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if not propagate_down[0]:
+            return
+        u, du = top[0].data, top[0].diff
+        slope = bottom[0].data.reshape(u.shape).sign() if self._l1 else u  # of the length
+        dx = (du - slope * (u * du).sum(1, keepdim=True)) / self.kept[-1]
+        bottom[0].diff = dx + top[1].diff * slope if self._through_length else dx
+
+
+class ScaledNormalize(Layer, kind="NormalizeBBox"):
+    """That of SSD: x / sqrt(sum(x^2) + eps) times a learned factor. This name is OpenCV's."""
+
+    reads_bottom = True
+
+    def setup(self, shapes: Shapes) -> None:
+        name = "norm_param" if self.definition.HasField("norm_param") else "normalize_bbox_param"
+        self._options = options = getattr(self.definition, name)
+        if len(shapes[0]) < 2:
+            raise DefinitionError(f"its bottom needs two axes or more, but has {shapes[0]}.")
+        filler = options.scale_filler if options.HasField("scale_filler") else fillers.constant(1)
+        self.add_param(() if options.channel_shared else shapes[0][1:2], filler)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0]
+        axes = list(range(1, x.dim())) if self._options.across_spatial else [1]
+        length = (x.square().sum(axes, keepdim=True) + self._options.eps).sqrt()
+        return [x / length * params[0].reshape(-1, *(1,) * (x.dim() - 2))]

@@ -1,0 +1,96 @@
+"""Layers that enlarge maps, for segmentation and detection: Interp and Upsample."""
+
+from __future__ import annotations
+
+import torch
+from torch.nn import functional
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    check_indices,
+    image_shape,
+    positive,
+)
+
+
+class Interp(Layer, kind="Interp"):
+    """DeepLab's and PSPNet's bilinear resizing, with the corner pixels in line.
+
+    The size comes from the factors, from `height` and `width`, or from a second bottom.
+    """
+
+    bottom_count = (1, 2)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, shape = self.definition.interp_param, image_shape(shapes[0])
+        sizes = [size + options.pad_beg + options.pad_end for size in shape[2:]]
+        if max(options.pad_beg, options.pad_end) > 0 or min(sizes) < 1:
+            raise DefinitionError(
+                f"pad_beg and pad_end must be 0 or below, and leave some of {shape}."
+            )
+        self._part = (..., *(slice(-options.pad_beg, size - options.pad_beg) for size in sizes))
+        factors = options.HasField("shrink_factor") + options.HasField("zoom_factor")
+        if factors != 1 and options.HasField("height") and options.HasField("width"):
+            sizes = [positive(options, "height"), positive(options, "width")]
+        elif factors:
+            shrink, zoom = positive(options, "shrink_factor"), positive(options, "zoom_factor")
+            sizes = [(size - 1) // shrink * zoom + 1 for size in sizes]
+        elif shapes[1:]:
+            sizes = list(image_shape(shapes[1])[2:])
+        else:
+            raise DefinitionError("it needs zoom_factor, shrink_factor, or height and width.")
+        self._sizes = tuple(sizes)
+        return [shape[:2] + self._sizes]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        x = inputs[0][self._part]
+        return [functional.interpolate(x, self._sizes, mode="bilinear", align_corners=True)]
+
+
+class Upsample(Layer, kind="Upsample"):
+    """With one bottom, YOLO's: each value is repeated.
+
+    With the mask of a MAX pooling as well, SegNet's: each value goes back to where the mask says.
+    """
+
+    bottom_count = (1, 2)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, shape = self.definition.upsample_param, image_shape(shapes[0])
+        if shapes[-1] != shape:
+            raise DefinitionError(f"its mask needs the shape {shape}, but has {shapes[1]}.")
+        scale = positive(options, "scale") if options.HasField("scale") else len(shapes)
+        self._sizes = tuple(
+            getattr(options, f"upsample_{axis}")
+            or size * (getattr(options, f"scale_{axis}") or scale)
+            - getattr(options, f"pad_out_{axis}")
+            for size, axis in zip(shape[2:], "hw", strict=True)
+        )
+        return [shape[:2] + self._sizes]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if bottom[1:]:
+            advice = "The top must have the size of the pooling layer's bottom."
+            check_indices(bottom[1].data, self._sizes[0] * self._sizes[1], "mask value", advice)
+        super().forward(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        if len(inputs) == 1:
+            return [functional.interpolate(inputs[0], self._sizes, mode="nearest")]
+        x, mask = inputs[0].flatten(2), inputs[1].flatten(2).long()
+        # Where windows overlap, several values have one place, and the last wins. 0 is for none.
+        turns = torch.ones_like(mask).cumsum(2)
+        places = mask.new_zeros(*x.shape[:2], self._sizes[0] * self._sizes[1])
+        y = functional.pad(x, (1, 0)).gather(2, places.scatter_reduce(2, mask, turns, "amax"))
+        return [y.view(*x.shape[:2], *self._sizes)]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if len(bottom) == 1:
+            super().backward(top, propagate_down, bottom)
+        elif propagate_down[0]:  # The values that lost get the diff too.
+            bottom[0].diff = top[0].diff.flatten(2).gather(2, bottom[1].data.flatten(2).long())

@@ -1,0 +1,135 @@
+"""Users' own layer types: the public base class, and loading the modules that define them."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import runpy
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError, blaming_users_code
+from pycaffe_lite.formats import plugin_fields, schema
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.schema import Field, Message
+from pycaffe_lite.layer_types.base import REGISTRY, Blobs, Flags, Layer, Shapes, Tensors
+
+ENTRY_POINT_GROUP = "pycaffe_lite.plugins"
+
+
+class CustomLayer:
+    """`class Gain(CustomLayer, kind="Gain")` adds a layer type. See docs/plugins.md.
+
+    It stands apart from the internal Layer class, so that the latter is free to change.
+    """
+
+    FILLER: ClassVar[object] = plugin_fields.FILLER
+
+    fields: ClassVar[Mapping[str, object]] = {}
+    options_name: ClassVar[str] = ""
+    bottoms: ClassVar[int | None] = 1
+    tops: ClassVar[int] = 1
+    is_loss: ClassVar[bool] = False
+
+    options: Any
+    training: bool
+    _host: _Host
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            _register(cls, kind)
+
+    def setup(self, shapes: Sequence[Shape]) -> None:
+        """Make the parameters, given the shapes of the bottoms."""
+
+    def top_shapes(self, shapes: Sequence[Shape]) -> Sequence[Shape]:
+        """By default, those that `forward` gives for tensors without values."""
+        params = [blob.shape for blob in self._host.params]
+        blank = [torch.empty(shape, device="meta") for shape in (*shapes, *params)]
+        return [tuple(top.shape) for top in _listed(self.forward(*blank))]
+
+    def forward(self, *tensors: Tensor) -> Tensor | Sequence[Tensor]:
+        """From the bottoms and then the parameters to the tops, in differentiable operations."""
+        raise NotImplementedError("a layer type must define forward")
+
+    def add_param(self, shape: Sequence[int], filler: Message | None = None) -> None:
+        self._host.add_param(tuple(shape), schema.FillerParameter() if filler is None else filler)
+
+
+def _listed(result: Tensor | Sequence[Tensor]) -> Tensors:
+    return [result] if isinstance(result, Tensor) else list(result)
+
+
+class _Host(Layer):
+    """Runs a CustomLayer. It keeps the forward pass's graph, so `forward` may draw at random."""
+
+    custom: ClassVar[type[CustomLayer]]
+    extension: ClassVar[Field | None]
+
+    def configure(self) -> None:
+        self._code = code = self.custom()
+        code._host, code.training = self, self.training
+        code.options = self.definition.Extensions[self.extension] if self.extension else None
+
+    def setup(self, shapes: Shapes) -> None:
+        with blaming_users_code("its setup"):
+            self._code.setup(shapes)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        with blaming_users_code("its top_shapes"):
+            found = [tuple(shape) for shape in self._code.top_shapes(shapes)]
+        if len(found) != self.custom.tops:
+            raise DefinitionError(f"it declares {self.custom.tops} tops, but gives {len(found)}.")
+        return found
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        with blaming_users_code("its forward"):
+            return _listed(self._code.forward(*inputs, *params))
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        self._leaves, self._results = self.trace(bottom, [True] * (len(bottom) + len(self.params)))
+        self.store_resized(top, [result.detach().float() for result in self._results])
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        with blaming_users_code("its gradient"):
+            self.differentiate(self._leaves, self._results, top, propagate_down, bottom)
+
+
+def _register(custom: type[CustomLayer], kind: str) -> None:
+    if kind in REGISTRY and not issubclass(REGISTRY[kind], _Host):
+        raise DefinitionError(f'the layer type "{kind}" exists already. Choose another name.')
+    name = custom.options_name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kind).lower() + "_param"
+    traits = {
+        "custom": custom,
+        "extension": plugin_fields.add_options(name, custom.fields) if custom.fields else None,
+        "bottom_count": (custom.bottoms or 0, custom.bottoms),
+        "top_count": (custom.tops, custom.tops),
+        "is_loss": custom.is_loss,
+    }
+    type(kind, (_Host,), traits, kind=kind)
+
+
+def search_working_directory() -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
+
+
+def load_plugins(named: Iterable[str] = ()) -> None:
+    """Those that installed packages announce, then the named modules or .py files."""
+    for entry in metadata.entry_points(group=ENTRY_POINT_GROUP):
+        with blaming_users_code(f"loading the installed plugin {entry.name} ({entry.value})"):
+            entry.load()
+    for name in named:
+        search_working_directory()
+        with blaming_users_code(f"loading the plugin {name}"):
+            if name.endswith(".py"):
+                runpy.run_path(name)
+            else:
+                importlib.import_module(name)

@@ -1,0 +1,269 @@
+"""Layers that read batches from files: Data, ImageData, WindowData and HDF5Data; and HDF5Output."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from pycaffe_lite.data import batches, databases, datum, hdf5_rows, image_list, windows
+from pycaffe_lite.data.batches import Batch
+from pycaffe_lite.data.read_ahead import ReadAhead
+from pycaffe_lite.data.transform import Transform
+from pycaffe_lite.errors import DataError, DefinitionError
+from pycaffe_lite.formats import hdf5, schema
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Count,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    four_axes,
+    positive,
+)
+from pycaffe_lite.layer_types.blob import to_array
+from pycaffe_lite.layer_types.sources import Source
+from pycaffe_lite.logs import glog
+from pycaffe_lite.rng import RandomStream
+
+Load = Callable[[], Batch]
+
+
+class _Images(Source):
+    """Tops: images and labels, which a background thread prepares."""
+
+    top_count: ClassVar[Count] = (2, 2)
+    options_name: ClassVar[str]
+    size_tag: ClassVar[str]
+
+    def configure(self) -> None:
+        self.options: Message = getattr(self.definition, self.options_name)
+        self.size = positive(self.options, "batch_size")
+        for name in filter(self.options.HasField, self.ignored_fields()):
+            self.warn(
+                f"{name} in {self.options_name} is ignored, as in Caffe. "
+                "Move it to transform_param."
+            )
+
+    def ignored_fields(self) -> Sequence[str]:
+        return TRANSFORM_FIELDS
+
+    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+        """Open the source. Returns the shape of an image, and a function that makes a batch."""
+        raise NotImplementedError
+
+    def setup(self, shapes: Shapes) -> None:
+        random, transform = (
+            self.context.random,
+            Transform(self.definition.transform_param, self.training),
+        )
+        transform.seed_from(random)  # Caffe seeds the transform twice, and uses the second seed.
+        shape, load = self.prepare(transform)
+        self.shapes = [(self.size, *shape), (self.size,)]
+        glog.caffe(self.size_tag, f"output data size: {','.join(map(str, self.shapes[0]))}")
+        transform.seed_from(random)
+        random.draw()  # the seed of Caffe's reading thread, which never uses it
+        self._batches = ReadAhead(load, self.definition.data_param.prefetch)
+        self.resources.callback(self._batches.close)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        batch = self._batches.next()
+        # Logged here, not by the reading thread, so that one seed gives one log.
+        for _ in range(batch.restarts):
+            glog.caffe("data_layer.cpp:73", "Restarting data prefetching from start.")
+        self.store_resized(
+            top, [self.context.tensor(batch.images), self.context.tensor(batch.labels)]
+        )
+
+    def stated_shape(self) -> tuple[int, int, int]:
+        """The channels, height and width of the images before a crop; 0 where not stated."""
+        raise NotImplementedError
+
+    def shapes_without_data(self) -> Sequence[Shape | None]:
+        (channels, height, width), crop = (
+            self.stated_shape(),
+            self.definition.transform_param.crop_size,
+        )
+        shape = (self.size, channels, crop or height, crop or width)
+        return [shape if all(shape) else None, (self.size,)]
+
+
+class Data(_Images, kind="Data"):
+    top_count = (1, 2)
+    options_name, size_tag = "data_param", "data_layer.cpp:45"
+
+    def configure(self) -> None:
+        super().configure()
+        transform = self.definition.transform_param
+        if transform.force_color and transform.force_gray:
+            raise DefinitionError("force_color and force_gray are both set. Keep only one.")
+        self._color = (
+            transform.force_color if transform.force_color or transform.force_gray else None
+        )
+        if self.options.rand_skip:
+            self.warn("rand_skip is ignored, as in Caffe.")
+        self._reader = self.resources.enter_context(databases.Reader(self.options.source))
+        found, stated = self._reader.backend, schema.enum_name(self.options, "backend")
+        tag = "db_lmdb.cpp:35" if found == "lmdb" else "db_leveldb.cpp:18"
+        glog.caffe(tag, f"Opened {found} {self.options.source}")
+        if found != stated.lower():
+            self.warn(
+                f"its backend is {stated}, but its source is not. It is read all the same; "
+                f"Caffe would need `backend: {found.upper()}`."
+            )
+
+    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+        first = datum.decode([self._reader.peek()], self.options.source, self._color)
+        return batches.common_shape(first, transform), functools.partial(self._load, transform)
+
+    def _load(self, transform: Transform) -> Batch:
+        rounds = self._reader.rounds
+        records = datum.decode(self._reader.read(self.size), self.options.source, self._color)
+        return batches.transformed(records, transform)._replace(
+            restarts=self._reader.rounds - rounds
+        )
+
+    def stated_shape(self) -> tuple[int, int, int]:
+        means = len(self.definition.transform_param.mean_value)
+        return means if means > 1 else 0, 0, 0
+
+
+class ImageData(_Images, kind="ImageData"):
+    options_name, size_tag = "image_data_param", "image_data_layer.cpp:90"
+
+    def configure(self) -> None:
+        super().configure()
+        if bool(self.options.new_height) != bool(self.options.new_width):
+            raise DefinitionError("new_height and new_width must be set together.")
+
+    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+        options, random, shuffler = self.options, self.context.random, None
+        glog.caffe("image_data_layer.cpp:38", f"Opening file {options.source}")
+        listed = image_list.read(options.source)
+        if options.shuffle:
+            glog.caffe("image_data_layer.cpp:53", "Shuffling data")
+            shuffler = RandomStream(random.draw())
+        source = image_list.ImageList(options, listed, shuffler)
+        glog.caffe("image_data_layer.cpp:63", f"A total of {len(listed)} images.")
+        if options.rand_skip:
+            source.position = random.draw() % options.rand_skip
+            glog.caffe("image_data_layer.cpp:70", f"Skipping first {source.position} data points.")
+            if source.position >= len(listed):
+                raise DataError(f"rand_skip skips {source.position} images of only {len(listed)}.")
+        shape = batches.common_shape(source.peek(), transform)
+        return shape, lambda: batches.transformed(source.read(self.size), transform)
+
+    def stated_shape(self) -> tuple[int, int, int]:
+        return 3 if self.options.is_color else 1, self.options.new_height, self.options.new_width
+
+
+class WindowData(_Images, kind="WindowData"):
+    options_name, size_tag = "window_data_param", "window_data_layer.cpp:180"
+
+    def ignored_fields(self) -> Sequence[str]:
+        return [name for name in TRANSFORM_FIELDS if name != "scale"]
+
+    def configure(self) -> None:
+        super().configure()
+        transform = self.definition.transform_param
+        if positive(transform, "crop_size") <= 2 * self.options.context_pad:
+            raise DefinitionError("context_pad must be below half of crop_size.")
+        if not 0 <= self.options.fg_fraction <= 1:
+            raise DefinitionError(
+                f"fg_fraction must be from 0 to 1, not {self.options.fg_fraction:g}."
+            )
+        if transform.scale != 1:
+            self.warn(
+                "scale in transform_param is ignored, as in Caffe. Set it in window_data_param."
+            )
+
+    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+        options = self.options
+        facts = {
+            "foreground (object) overlap threshold": glog.number(options.fg_threshold),
+            "background (non-object) overlap threshold": glog.number(options.bg_threshold),
+            "foreground sampling fraction": glog.number(options.fg_fraction),
+            "cache_images": int(options.cache_images),
+            "root_folder": options.root_folder,
+        }
+        listed = "".join(f"\n  {name}: {value}" for name, value in facts.items())
+        glog.caffe("window_data_layer.cpp:53", f"Window data layer:{listed}")
+        random, file = RandomStream(self.context.random.draw()), windows.WindowFile(options)
+        glog.caffe("window_data_layer.cpp:165", f"Amount of context padding: {options.context_pad}")
+        glog.caffe("window_data_layer.cpp:168", f"Crop mode: {options.crop_mode}")
+        crop = self.definition.transform_param.crop_size
+        return (3, crop, crop), windows.WindowBatches(self.definition, file, transform, random).load
+
+    def setup(self, shapes: Shapes) -> None:
+        super().setup(shapes)
+        if mean := self.definition.transform_param.mean_file:
+            glog.caffe("window_data_layer.cpp:196", f"Loading mean file from: {mean}")
+
+    def stated_shape(self) -> tuple[int, int, int]:
+        return 3, 0, 0
+
+
+class HDF5Data(Source, kind="HDF5Data"):
+    def configure(self) -> None:
+        if self.definition.HasField("transform_param"):
+            raise DefinitionError(
+                "it takes no transform_param. Store the data already transformed."
+            )
+        self._size = positive(self.definition.hdf5_data_param, "batch_size")
+
+    def setup(self, shapes: Shapes) -> None:
+        options = self.definition.hdf5_data_param
+        glog.caffe(
+            "hdf5_data_layer.cpp:80", f"Loading list of HDF5 filenames from: {options.source}"
+        )
+        paths = hdf5_rows.read_list(options.source)
+        glog.caffe("hdf5_data_layer.cpp:94", f"Number of HDF5 files: {len(paths)}")
+        shuffler = self.context.hdf5_shuffler if options.shuffle else None
+        self._rows = hdf5_rows.Hdf5Rows(paths, list(self.definition.top), shuffler)
+        self.resources.callback(self._rows.close)
+        for kind in self._rows.kinds:
+            self.context.log_hdf5_type(kind)
+        self.shapes = [(self._size, *shape) for shape in self._rows.row_shapes]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [self.context.tensor(values) for values in self._rows.read(self._size)]
+
+
+class HDF5Output(Layer, kind="HDF5Output"):
+    """Writes `data` and `label` with four axes. Caffe fails on a second pass; here it adds rows."""
+
+    bottom_count = (2, 2)
+    top_count = (0, 0)
+
+    def configure(self) -> None:
+        self._path: str = self.definition.hdf5_output_param.file_name
+        if not self._path:
+            raise DefinitionError("file_name is not set.")
+        if self.context.dry:
+            return
+        if not self.context.first_time(f"writing {self._path}"):
+            raise DefinitionError(
+                f"another layer or net writes {self._path} too. Add an include rule."
+            )
+        self._file = self.resources.enter_context(hdf5.writing(self._path))
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        if four_axes(shapes[0])[0] != four_axes(shapes[1])[0]:
+            raise DefinitionError(f"its bottoms need one batch size, but have {list(shapes)}.")
+        return []
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        glog.caffe("hdf5_output_layer.cpp:32", f"Saving HDF5 file {self._path}")
+        for name, blob in zip(("data", "label"), bottom, strict=True):
+            rows = np.ascontiguousarray(to_array(blob.data)).reshape(four_axes(blob.shape))
+            hdf5.append(self._file, name, rows, self._path)
+        glog.caffe("hdf5_output_layer.cpp:37", f"Successfully saved {len(rows)} rows")
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        pass

@@ -1,0 +1,176 @@
+"""Layers that move elements without changing them."""
+
+from __future__ import annotations
+
+import math
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    canonical_axis,
+    check_indices,
+    positive,
+)
+
+
+class Flatten(Layer, kind="Flatten"):
+    """The top shares the bottom's data; from the first backward pass on, the bottom its diff."""
+
+    is_view = True
+
+    def configure(self) -> None:
+        self.refuse_in_place()
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, shape = self.definition.flatten_param, shapes[0]
+        self._axes = start, end = [
+            canonical_axis(a, shape) for a in (options.axis, options.end_axis)
+        ]
+        if start > end:
+            raise DefinitionError(f"axis {start} lies after end_axis {end}.")
+        return [(*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].flatten(self._axes[0], self._axes[1])]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].share_data(bottom[0])
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        bottom[0].share_diff(top[0])
+
+
+class Reshape(Layer, kind="Reshape"):
+    """The top shares the bottom's data and diff. A size of 0 copies one, and -1 takes the rest."""
+
+    is_view = True
+
+    def configure(self) -> None:
+        self.refuse_in_place()
+        sizes = list(self.definition.reshape_param.shape.dim)
+        if sizes.count(-1) > 1 or min(sizes, default=0) < -1:
+            raise DefinitionError(f"its shape {sizes} may have one negative size at most, a -1.")
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, old = self.definition.reshape_param, shapes[0]
+        start = options.axis if options.axis >= 0 else len(old) + options.axis + 1
+        end = len(old) if options.num_axes == -1 else start + options.num_axes
+        sizes = list(options.shape.dim)
+        if not 0 <= start <= end <= len(old) or 0 in sizes[len(old) - start :]:
+            raise DefinitionError(
+                f"axis {options.axis}, num_axes {options.num_axes} and the shape {sizes} reach "
+                f"beyond the axes of a bottom of shape {old}."
+            )
+        new = [*old[:start], *(size or old[start + i] for i, size in enumerate(sizes)), *old[end:]]
+        if -1 in new and math.prod(new):
+            new[new.index(-1)] = math.prod(old) // -math.prod(new)
+        if math.prod(new) != math.prod(old) or -1 in new:
+            raise DefinitionError(
+                f"the shape {sizes} does not fit the {math.prod(old)} elements of a bottom of "
+                f"shape {old}."
+            )
+        return [tuple(new)]
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        super().reshape(bottom, top)
+        self.forward(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].reshape(self.top_shapes([tuple(inputs[0].shape)])[0])]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].share_data(bottom[0])
+        top[0].share_diff(bottom[0])
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        pass
+
+
+class Crop(Layer, kind="Crop"):
+    """From `axis` on, cuts the first bottom to the sizes of the second, starting at `offset`."""
+
+    bottom_count = (2, 2)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, (shape, model) = self.definition.crop_param, shapes
+        axis = canonical_axis(options.axis, shape)
+        sizes, offsets = model[axis : len(shape)], list(options.offset) or [0]
+        if len(offsets) == 1:
+            offsets *= len(shape) - axis
+        if not len(shape) - axis == len(sizes) == len(offsets) or any(
+            offset + size > n for offset, size, n in zip(offsets, sizes, shape[axis:], strict=True)
+        ):
+            raise DefinitionError(
+                f"from axis {axis} on, the shape {model} at the offsets {offsets} does not lie "
+                f"inside a bottom of shape {shape}."
+            )
+        self._part = (..., *(slice(o, o + size) for o, size in zip(offsets, sizes, strict=True)))
+        return [shape[:axis] + sizes]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0][self._part].clone()]
+
+
+class Tile(Layer, kind="Tile"):
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        options, shape = self.definition.tile_param, shapes[0]
+        self._repeats = [1] * len(shape)
+        self._repeats[canonical_axis(options.axis, shape)] = positive(options, "tiles")
+        return [tuple(size * times for size, times in zip(shape, self._repeats, strict=True))]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].repeat(self._repeats)]
+
+
+class BatchReindex(Layer, kind="BatchReindex"):
+    """The second bottom lists the samples of the first to take."""
+
+    bottom_count = (2, 2)
+    label_bottoms = (1,)
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        if len(shapes[1]) != 1 or not shapes[0]:
+            raise DefinitionError(f"its indices need one axis, but the shapes are {list(shapes)}.")
+        return [shapes[1] + shapes[0][1:]]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        check_indices(bottom[1].data, bottom[0].shape[0], "index")
+        super().forward(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0].index_select(0, inputs[1].long())]
+
+
+class Filter(Layer, kind="Filter"):
+    """Keeps the samples for which the last bottom is not zero, so its tops change size."""
+
+    bottom_count = (2, None)
+    top_count = (1, None)
+
+    def configure(self) -> None:
+        self.label_bottoms = (len(self.definition.top),)
+        if len(self.definition.bottom) != len(self.definition.top) + 1:
+            raise DefinitionError("it needs a bottom for each top, and then the selector.")
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        selector = shapes[-1]
+        if (
+            not selector
+            or math.prod(selector[1:]) != 1
+            or any(s[:1] != selector[:1] for s in shapes)
+        ):
+            raise DefinitionError(
+                f"its selector needs one value for each sample, but the shapes are {list(shapes)}."
+            )
+        return shapes[:-1]
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        rows = inputs[-1].flatten().nonzero()[:, 0]
+        return [x.index_select(0, rows) for x in inputs[:-1]]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        self.store_resized(top, self.compute([blob.data for blob in bottom], []))

@@ -1,0 +1,138 @@
+"""Scale and Bias: an operand that is learned or a second bottom, lined up at `axis`."""
+
+from __future__ import annotations
+
+import math
+
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import fillers
+from pycaffe_lite.layer_types.base import (
+    Blobs,
+    Flags,
+    Layer,
+    Shapes,
+    Tensors,
+    canonical_axis,
+    log_skipped_filler,
+)
+
+
+class _Broadcast(Layer):
+    bottom_count = (1, 2)
+
+    def configure(self) -> None:
+        self._options: Message = getattr(self.definition, f"{self.kind.lower()}_param")
+        self._learned = len(self.definition.bottom) == 1
+
+    def _learned_shape(self, shape: Shape) -> Shape:
+        options = self._options
+        rest = shape[canonical_axis(options.axis, shape) :]
+        if not -1 <= options.num_axes <= len(rest):
+            raise DefinitionError(
+                f"num_axes must be from -1 to {len(rest)} for axis {options.axis} of a bottom of "
+                f"shape {shape}, not {options.num_axes}."
+            )
+        return rest if options.num_axes == -1 else rest[: options.num_axes]
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        shape, operand = shapes[0], self.params[0].shape if self._learned else shapes[1]
+        axis = canonical_axis(self._options.axis, shape) if operand else 0
+        end = axis + len(operand)
+        for other in (operand, *(param.shape for param in self.params)):
+            if shape[axis:end] != other:
+                raise DefinitionError(
+                    f"its operand has the shape {other}, which does not match its bottom of shape "
+                    f"{shape} from axis {axis} on."
+                )
+        self._outer = math.prod(shape[:axis])
+        self._lined_up = operand + (1,) * (len(shape) - end)
+        self._other_axes = [*range(axis), *range(end, len(shape))]
+        return [shape]
+
+    def _operand(self, inputs: Tensors, params: Tensors) -> Tensor:
+        return (params[0] if self._learned else inputs[1]).reshape(self._lined_up)
+
+    def _total(self, terms: Tensor) -> Tensor:
+        """The sum over all that one element of the operand meets, as a new tensor."""
+        return terms.sum(self._other_axes) if self._other_axes else terms.clone()
+
+
+class Bias(_Broadcast, kind="Bias"):
+    skip_tag = "bias_layer.cpp:13"
+
+    def setup(self, shapes: Shapes) -> None:
+        if self._learned:
+            self.add_param(self._learned_shape(shapes[0]), self._options.filler)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        return [inputs[0] + self._operand(inputs, params)]
+
+
+class Scale(_Broadcast, kind="Scale"):
+    """y = x * factor + bias"""
+
+    def configure(self) -> None:
+        super().configure()
+        self._has_bias: bool = self._options.bias_term
+        self.reads_bottom = self.definition.top[0] != self.definition.bottom[0]
+        self._bounds = [
+            getattr(self._options, name) if self._options.HasField(name) else None
+            for name in ("min_value", "max_value")
+        ]
+
+    def setup(self, shapes: Shapes) -> None:
+        options = self._options
+        if self._learned:
+            if self.given_blobs:
+                log_skipped_filler("scale_layer.cpp:16")
+            shape = self._learned_shape(shapes[0])
+            self.add_param(
+                shape, options.filler if options.HasField("filler") else fillers.constant(1)
+            )
+        else:
+            shape = shapes[1]
+        self.top_shapes(shapes)
+        if self._has_bias:
+            self._add_bias(shape)
+
+    def _add_bias(self, shape: Shape) -> None:
+        """Caffe has an inner Bias layer do this, which sees the same `blobs`."""
+        self.log_inner_layer()
+        if self.given_blobs:
+            log_skipped_filler("bias_layer.cpp:13")
+            if self._learned and len(self.given_blobs) == 1:
+                self.warn("`blobs` has no bias, so the bias starts as the factor, as in Caffe.")
+                self.given_blobs *= 2
+        self.add_param(shape, self._options.bias_filler)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if self._bounds != [None, None]:  # caffe-windows overwrites the factor itself.
+            factor = self.params[0] if self._learned else bottom[1]
+            factor.data = factor.data.clamp(*self._bounds)
+        super().forward(bottom, top)
+
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        y = inputs[0] * self._operand(inputs, params)
+        return [y.add_(params[-1].reshape(self._lined_up)) if self._has_bias else y, inputs[0]]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        dy, in_place = top[0].diff, top[0] is bottom[0]
+        factor = self.params[0] if self._learned else bottom[1]
+        if self._has_bias and self.wants_gradient[-1]:
+            self.params[-1].add_to_diff(self._total(dy))
+        if self.wants_gradient[0] if self._learned else propagate_down[1]:
+            product = dy * (self.kept[0] if in_place else bottom[0].data)
+            one_to_one = factor.count == top[0].count
+            # In the last two cases Caffe stores the gradient, where it should add it.
+            if not self._learned or one_to_one or self._outer == 1 < factor.count:
+                factor.diff = self._total(product)
+            else:
+                factor.add_to_diff(self._total(product))
+            if not (in_place or one_to_one):
+                bottom[0].diff = product  # Caffe's scratch space, which shows in the patch lines.
+        if propagate_down[0]:
+            bottom[0].diff = dy * factor.data.reshape(self._lined_up)

@@ -1,0 +1,94 @@
+"""Build a net without its data or its values, as far as its shapes can be known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from pycaffe_lite.errors import CaffeError, DataError
+from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import fillers
+from pycaffe_lite.layer_types.base import Layer
+from pycaffe_lite.layer_types.blob import Blob
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net.builder import Builder
+from pycaffe_lite.net.node import Node
+
+
+class DryBuilder(Builder):
+    """Goes on after a layer's fault. A layer that cannot be set up has tops of unknown shape."""
+
+    def __init__(self, context: Context, resources: ExitStack) -> None:
+        super().__init__(context, resources)
+        self.faults: list[str] = []
+        self.unknown: set[Blob] = set()
+        self.not_set_up: set[Layer] = set()
+        self._faulty: set[Layer] = set()
+
+    def configure(self, layer: Layer) -> None:
+        with self._tolerating(layer):
+            if not layer.given_blobs:
+                _check_fillers(layer.definition)
+            layer.configure()
+
+    def set_up(self, node: Node) -> None:
+        layer = node.layer
+        if layer.runs_user_code:
+            self.not_set_up.add(layer)
+            _note_python_layer(layer)
+        elif not self.unknown.isdisjoint(node.bottom):
+            self.not_set_up.add(layer)
+        if layer not in self.not_set_up:
+            with self._tolerating(layer):
+                super().set_up(node)
+        if layer in self.not_set_up:
+            shapes = dict(enumerate(() if layer in self._faulty else layer.shapes_without_data()))
+            for index, blob in enumerate(node.top):
+                if (shape := shapes.get(index)) is None:
+                    self.unknown.add(blob)
+                else:
+                    blob.reshape(shape)
+
+    def param_count(self, node: Node) -> int:
+        """Where it is not known, a guess that is good enough to plan the backward pass."""
+        if node.layer not in self.not_set_up:
+            return super().param_count(node)
+        return int(bool(node.layer.skip_tag or node.layer.definition.param))
+
+    def add_params(self, node: Node) -> None:
+        if node.layer not in self.not_set_up:
+            with self._tolerating(node.layer):
+                super().add_params(node)
+
+    @contextmanager
+    def _tolerating(self, layer: Layer) -> Iterator[None]:
+        try:
+            yield
+        except CaffeError as error:
+            self.not_set_up.add(layer)
+            if isinstance(error, DataError) and isinstance(error.__cause__, OSError | ValueError):
+                glog.note(f"{layer.description}: its data is not here: {error}")
+            else:
+                self._faulty.add(layer)
+                self.faults.append(f"{layer.description}: {error}")
+
+
+def _check_fillers(message: Message) -> None:
+    for field, value in message.ListFields():
+        unused = field.name == "bias_filler" and not getattr(message, "bias_term", True)
+        if field.message_type and not unused:
+            for part in value if schema.is_repeated(field) else [value]:
+                check = (
+                    fillers.check if isinstance(part, schema.FillerParameter) else _check_fillers
+                )
+                check(part)
+
+
+def _note_python_layer(layer: Layer) -> None:
+    options = layer.definition.python_param
+    glog.note(
+        f"{layer.description}: {options.module}.{options.layer} is not imported by a check, "
+        "so the shapes after it are unknown."
+    )

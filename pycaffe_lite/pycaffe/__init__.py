@@ -1,0 +1,1 @@
+"""The parts of pycaffe's interface that scripts reach through `import caffe`."""

@@ -1,0 +1,36 @@
+"""Write the values of chosen blobs into databases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from pycaffe_lite.data import databases, datum
+from pycaffe_lite.data.converters import progress
+from pycaffe_lite.errors import DefinitionError, at, did_you_mean
+from pycaffe_lite.layer_types.base import four_axes
+from pycaffe_lite.layer_types.blob import to_array
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net.net import Net
+
+
+def extract(net: Net, targets: Mapping[str, str], batches: int, backend: str) -> None:
+    """`targets` gives the blob for each database. Each sample becomes a record of floats."""
+    for name in targets.values():
+        if name not in net.blobs:
+            raise DefinitionError(f'the net has no blob "{name}".{did_you_mean(name, net.blobs)}')
+    counts = dict.fromkeys(targets, 0)
+    with ExitStack() as stack:
+        puts = {path: stack.enter_context(databases.writing(path, backend)) for path in targets}
+        for _ in progress(range(batches), "batch"):
+            net.forward()
+            for path, name in targets.items():
+                with at(f'blob "{name}"'):
+                    samples = to_array(net.blobs[name].data).reshape(
+                        four_axes(net.blobs[name].shape)
+                    )
+                numbered = enumerate(samples, counts[path])
+                puts[path]([(b"%010d" % i, datum.encode_floats(sample)) for i, sample in numbered])
+                counts[path] += len(samples)
+    for path, name in targets.items():
+        glog.note(f"Extracted features of {counts[path]} query images for feature blob {name}")
