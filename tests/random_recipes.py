@@ -10,7 +10,7 @@ class RandomNet:
         self.batch = r.choice([1, 3, 4])
         self.layers, self.names = [], 0
         self.open = {"data": (self.batch, r.choice([2, 4]), r.randint(5, 9), r.randint(5, 9))}
-        self.read = set()
+        self.read, self.may_force = set(), True
         self._dummy("data", self.open["data"], 'type: "gaussian"')
         self.convolution("data")
         kinds = [getattr(self, name) for name in self.KINDS]
@@ -22,10 +22,11 @@ class RandomNet:
     KINDS = (
         *("convolution", "inner_product", "pooling", "activation", "prelu", "batch_norm"),
         *("scale", "parameter", "eltwise", "concat"),
+        *("deconvolution", "arithmetic", "normalization", "rearrangement", "recurrent", "bias"),
     )
 
     def text(self):
-        force = "force_backward: true\n" if self.random.random() < 0.15 else ""
+        force = "force_backward: true\n" if self.may_force and self.random.random() < 0.15 else ""
         return force + "\n".join(self.layers)
 
     def _name(self):
@@ -118,6 +119,9 @@ class RandomNet:
                 ("ReLU", ""),
                 ("ReLU", "relu_param { negative_slope: -0.2 }"),
                 ("TanH", ""),
+                ("Sigmoid", ""),
+                ("ELU", "elu_param { alpha: 0.7 }"),
+                ("BNLL", ""),
                 ("Dropout", "dropout_param { dropout_ratio: 0.3 }"),
                 ("Softmax", f"softmax_param {{ axis: {axis} }}"),
             ]
@@ -168,9 +172,95 @@ class RandomNet:
         shape[axis] *= len(bottoms)
         self._add("Concat", bottoms, f"concat_param {{ axis: {axis} }}", tuple(shape))
 
+    def deconvolution(self, bottom):
+        shape, r = self.open[bottom], self.random
+        if len(shape) != 4 or max(shape) > 9:
+            return
+        kernel, stride, pad = r.randint(2, 3), r.randint(1, 2), r.randint(0, min(shape[2:]) > 1)
+        options = (
+            f"num_output: 2 kernel_size: {kernel} stride: {stride} pad: {pad} {self._weights()}"
+        )
+        sizes = (stride * (n - 1) + kernel - 2 * pad for n in shape[2:])
+        self._add(
+            "Deconvolution", [bottom], f"convolution_param {{ {options} }}", (shape[0], 2, *sizes)
+        )
+
+    def arithmetic(self, bottom):
+        bottom = self._add("Sigmoid", [bottom])  # So that roots and logarithms are defined.
+        kind, options = self.random.choice(
+            [
+                *(("Power", f"power: {p} scale: 0.5 shift: 0.2") for p in (0, 1, 2, -0.5, 1.5)),
+                ("Exp", "base: 2 scale: -0.5 shift: 0.3"),
+                ("Exp", ""),
+                ("Log", "base: 10 scale: 0.2 shift: 2"),
+            ]
+        )
+        self._add(kind, [bottom], f"{kind.lower()}_param {{ {options} }}", in_place=True)
+
+    def normalization(self, bottom):
+        shape, r = self.open[bottom], self.random
+        if len(shape) == 4 and r.random() < 0.6:
+            region, beta = r.choice(["ACROSS_CHANNELS", "WITHIN_CHANNEL"]), r.choice([0.75, 0.5])
+            options = f"norm_region: {region} local_size: {r.choice([1, 3, 5])} beta: {beta} k: 2"
+            self._add("LRN", [bottom], f"lrn_param {{ {options} }}")
+        else:
+            options = f"across_channels: true normalize_variance: {self._flag()} eps: 0.1"
+            self._add(
+                "MVN", [bottom], f"mvn_param {{ {options} }}", shape + (1,) * (4 - len(shape))
+            )
+
+    def rearrangement(self, bottom):
+        shape, r = self.open[bottom], self.random
+        axis, flat = r.randrange(1, len(shape)), (shape[0], math.prod(shape[1:]))
+        tiled = (*shape[:axis], 2 * shape[axis], *shape[axis + 1 :])
+        choices = [
+            ("Flatten", "", flat),
+            ("Reshape", "reshape_param { shape { dim: [0, -1, 1] } }", (*flat, 1)),
+            ("Tile", f"tile_param {{ axis: {axis} tiles: 2 }}", tiled),
+            ("Slice", "", shape),
+            ("AbsVal", "", shape),
+        ]
+        if len(shape) > 2:
+            operation = r.choice(["SUM", "ASUM", "SUMSQ", "MEAN"])
+            options = f"reduction_param {{ axis: 2 coeff: 0.1 operation: {operation} }}"
+            choices.append(("Reduction", options, shape[:2]))
+        if len(shape) == 4 and min(shape[2:]) > 3:
+            options = f"spp_param {{ pyramid_height: 2 pool: {r.choice(['MAX', 'AVE'])} }}"
+            choices.append(("SPP", options, (shape[0], shape[1] * 5)))
+            options = "convolution_param { kernel_size: 2 dilation: 2 }"
+            choices.append(
+                ("Im2col", options, (shape[0], shape[1] * 4, shape[2] - 2, shape[3] - 2))
+            )
+        kind, options, shape = r.choice(choices)
+        self._add(kind, [bottom], options, shape)
+
+    def recurrent(self, bottom):
+        shape, cont = self.open[bottom], self._name()
+        if len(shape) < 3:
+            return
+        self._dummy(f"{cont}_chance", shape[:2], 'type: "uniform" min: -0.3')
+        self.layers.append(
+            f'layer {{ name: "{cont}" type: "Threshold" bottom: "{cont}_chance" top: "{cont}" }}'
+        )
+        fillers = f'weight_filler {{ type: "xavier" }} bias_filler {{ {self._filler()} }}'
+        options = f"{self._rates()} recurrent_param {{ num_output: 3 {fillers} }}"
+        self._add(self.random.choice(["LSTM", "RNN"]), [bottom, cont], options, (*shape[:2], 3))
+        self.may_force = False  # Caffe aborts on the backward pass of Threshold.
+
+    def bias(self, bottom):
+        options = f"axis: -1 filler {{ {self._filler()} }}"
+        self._add("Bias", [bottom], f"{self._rates()} bias_param {{ {options} }}", in_place=True)
+
     def loss(self, bottom):
         shape, target, r = self.open[bottom], self._name(), self.random
-        if r.random() < 0.5:
+        if r.random() < 0.15:
+            self._dummy(target, shape, 'type: "uniform"')
+            kind, options = "SigmoidCrossEntropyLoss", "loss_param { normalization: FULL }"
+        elif r.random() < 0.15:
+            self._dummy(target, shape[:1], f'type: "uniform" max: {shape[1] - 0.01}')
+            norm = f"hinge_loss_param {{ norm: {r.choice(['L1', 'L2'])} }}"
+            kind, options = "HingeLoss", f"loss_weight: {1 / math.prod(shape[1:]):.3g} {norm}"
+        elif r.random() < 0.5:
             self._dummy(target, shape, 'type: "gaussian"')
             kind, options = "EuclideanLoss", f"loss_weight: {1 / math.prod(shape[1:]):.3g}"
         else:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
 from conformance import run as conformance
 
 from pycaffe_lite.formats import prototxt, schema
@@ -55,7 +56,7 @@ _RACY = ("Restarting data prefetching", "Waiting for data")
 
 
 # Caffe sets up an unrolled net inside a recurrent layer, and we have none.
-_UNROLLED = re.compile(r"(?s)(?<=independent streams\.\n).*?(?=[^\n]*\] Adding parameter 0:)")
+_UNROLLED = re.compile(r"(?s)(independent streams\.\n)(?:[^\n]*\n)*?([^\n]*Adding parameter 0:)")
 
 
 class Result(NamedTuple):
@@ -95,6 +96,19 @@ def input_layer(**shapes):
     return f'layer {{ name: "input" type: "Input" {tops} input_param {{ {sizes} }} }}\n'
 
 
+def one_layer(kind, options="", tops=("y",), **shapes):
+    """A net of an Input layer with these shapes, and a layer "it" that reads them all."""
+    wiring = [f'bottom: "{name}"' for name in shapes] + [f'top: "{name}"' for name in tops]
+    layer = f'layer {{ name: "it" type: "{kind}" {" ".join(wiring)} {options} }}'
+    return build_net(f"force_backward: true {input_layer(**shapes)} {layer}")
+
+
+def randomize(blobs, side):
+    generator = torch.Generator().manual_seed(1)
+    for blob in blobs:
+        setattr(blob, side, torch.randn(blob.shape, generator=generator))
+
+
 def losses(log):
     return [float(value) for value in re.findall(r", loss = (\S+)", log)]
 
@@ -102,7 +116,7 @@ def losses(log):
 def caffe_lines(log, patch=True):
     """Every line that Caffe would print too, dumps included, as (severity and tag, text)."""
     lines = []
-    for line in filter(None, _UNROLLED.sub("", log).split("\n")):
+    for line in filter(None, _UNROLLED.sub(r"\1\2", log).split("\n")):
         match = _LINE.fullmatch(line)
         if not match:
             lines.append(("", line))

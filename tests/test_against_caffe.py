@@ -28,15 +28,17 @@ def test_random_recipe(seed, cli, caffe):
         ([2, 2, 4, 5, 3], "num_output: 3 kernel_size: [2, 3, 2] pad: 1 stride: [1, 2, 1]"),
         ([2, 2, 5, 3, 3, 4], "num_output: 4 group: 2 kernel_size: 2 pad: 1 stride: 2 dilation: 2"),
         ([2, 3, 2, 5, 4], "num_output: 3 kernel_size: 2 axis: -3"),
+        ([2, 2, 4, 7], "num_output: 2 kernel_size: 5 stride: 2"),  # The kernel hangs over.
         ([3, 4], "num_output: 2 kernel_size: 1"),
         ([3, 6, 5], "num_output: 2 kernel_size: 3 axis: 0"),
     ],
 )
-def test_convolution_of_any_rank(shape, options, cli, caffe):
+@pytest.mark.parametrize("kind", ["Convolution", "Deconvolution"])
+def test_convolution_of_any_rank(kind, shape, options, cli, caffe):
     net = f"""force_backward: true
     layer {{ name: "x" type: "DummyData" top: "x"
       dummy_data_param {{ shape {{ dim: {shape} }} data_filler {{ type: "gaussian" }} }} }}
-    layer {{ name: "conv" type: "Convolution" bottom: "x" top: "y"
+    layer {{ name: "conv" type: "{kind}" bottom: "x" top: "y"
       convolution_param {{ {options} weight_filler {{ type: "gaussian" std: 0.1 }} }} }}
     layer {{ name: "bend" type: "TanH" bottom: "y" top: "y" }}
     layer {{ name: "sum" type: "InnerProduct" bottom: "y" top: "sum" loss_weight: 0.1

@@ -19,6 +19,8 @@ ORDER = [
     "rng",
     "formats",
     "data",
+    "drawing",
+    "pycaffe",
     "layer_types",
     "net",
     "solver",
@@ -63,10 +65,11 @@ def test_the_lower_parts_and_the_command_line_load_without_torch():
 
 
 def test_the_layer_page_lists_the_registry():
+    own = [kind for kind, layer in REGISTRY.items() if not hasattr(layer, "custom")]
     listed = re.findall(
         r"(?m)^\| `(\w+)` \|", (ROOT / "docs/layers.md").read_text(encoding="utf-8")
     )
-    assert sorted(listed) == sorted(REGISTRY)
+    assert sorted(listed) == sorted(own)
 
 
 @pytest.mark.parametrize("name", pycaffe_lite.__all__)

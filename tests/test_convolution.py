@@ -10,14 +10,14 @@ from support import build_net, input_layer
 from pycaffe_lite.layer_types import spectral
 
 
-def assert_agrees_with_float64(shape, outputs, group, kernel, pad, stride, dilation):
+def assert_agrees_with_float64(
+    shape, outputs, group, kernel, pad, stride, dilation, kind="Convolution"
+):
     options = (
         f"num_output: {outputs} group: {group} kernel_size: {list(kernel)} pad: {list(pad)} "
         f'stride: {list(stride)} dilation: {list(dilation)} weight_filler {{ type: "xavier" }}'
     )
-    layer = (
-        f'layer {{ type: "Convolution" bottom: "x" top: "y" convolution_param {{ {options} }} }}'
-    )
+    layer = f'layer {{ type: "{kind}" bottom: "x" top: "y" convolution_param {{ {options} }} }}'
     net = build_net("force_backward: true " + input_layer(x=shape) + layer)
     x, y, params = net.blobs["x"], net.blobs["y"], net.layers[1].params
     generator = torch.Generator().manual_seed(0)
@@ -25,13 +25,14 @@ def assert_agrees_with_float64(shape, outputs, group, kernel, pad, stride, dilat
     net.forward()
     net.backward()
     leaves = [blob.data.double().contiguous().requires_grad_() for blob in (x, *params)]
-    exact = torch.conv2d(*leaves, stride, pad, dilation, group)
+    exact = torch.convolution(*leaves, stride, pad, dilation, kind != "Convolution", (0, 0), group)
     expected = (exact, *torch.autograd.grad(exact, leaves, y.diff.double()))
     for found, wanted in zip((y.data, *(b.diff for b in (x, *params))), expected, strict=True):
         assert (found - wanted).norm() <= 1e-5 * max(wanted.norm(), 1), options
 
 
-def test_random_geometries():
+@pytest.mark.parametrize("kind", ["Convolution", "Deconvolution"])
+def test_random_geometries(kind):
     r = random.Random(0)
     for _ in range(int(os.environ.get("RANDOM_CONVOLUTIONS", "400"))):
         channels, outputs = r.choice([2, 4, 6, 8, 16, 18, 24]), r.choice([4, 8, 20])
@@ -47,7 +48,12 @@ def test_random_geometries():
             )
         sizes, *geometry = zip(*axes, strict=True)
         shape = (r.choice([1, 3]), channels, *sizes)
-        assert_agrees_with_float64(shape, channels if group > 2 else outputs, group, *geometry)
+        if kind == "Convolution" or all(
+            s * (n - 1) + d * (k - 1) >= 2 * p for n, k, p, s, d in axes
+        ):
+            assert_agrees_with_float64(
+                shape, channels if group > 2 else outputs, group, *geometry, kind
+            )
 
 
 def test_strided_1x1_on_few_channels():
@@ -56,6 +62,7 @@ def test_strided_1x1_on_few_channels():
 
 def test_windows_that_meet_only_padding():
     assert_agrees_with_float64((3, 2, 8, 1), 4, 1, (1, 1), (1, 1), (2, 2), (1, 3))
+    assert_agrees_with_float64((3, 6, 4, 7), 20, 1, (3, 1), (1, 3), (3, 1), (2, 3))
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,21 @@
-import gzip
-import struct
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from support import TRAIN, assert_same_log, build_net, write_recipe
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from support import TRAIN, assert_same_log, build_net, copy_case, write_recipe
 
 from pycaffe_lite import DataError
-from pycaffe_lite.data import datum, hdf5_rows, lmdb_files
+from pycaffe_lite.data import databases, datum, hdf5_rows, image_list
 from pycaffe_lite.formats import schema
 from pycaffe_lite.rng import GlibcRand
 
 
 def write_database(values):
-    lmdb_files.write("db", ((b"k%d" % i, value) for i, value in enumerate(values)))
+    databases.write("db", "lmdb", ((b"k%d" % i, value) for i, value in enumerate(values)))
 
 
 def record(height, width, label=0):
@@ -80,10 +81,10 @@ def test_cut_and_empty_databases_are_refused():
     content = Path("db/data.mdb").read_bytes()
     Path("db/data.mdb").write_bytes(content[:20000])
     with pytest.raises(DataError, match="db is cut short"):
-        lmdb_files.LmdbReader("db")
-    lmdb_files.write("empty", [])
+        databases.Reader("db")
+    databases.write("empty", "lmdb", [])
     with pytest.raises(DataError, match="empty holds no records"):
-        lmdb_files.LmdbReader("empty")
+        databases.Reader("empty")
 
 
 def test_fields_that_caffe_ignores_get_a_warning(cli):
@@ -113,26 +114,93 @@ def test_hdf5_from_disk_equals_hdf5_from_memory(shuffle, monkeypatch):
     assert from_memory.sum() == 3 * (5 * 45 + 4 * 28)
 
 
-@pytest.fixture
-def mnist():
-    images = np.random.default_rng(0).bytes(1500 * 28 * 27)
-    Path("images").write_bytes(struct.pack(">4I", 2051, 1500, 28, 27) + images)
-    Path("labels").write_bytes(struct.pack(">2I", 2049, 1500) + bytes(range(10)) * 150)
+def test_reading_leveldb_leaves_every_file_as_it_was():
+    # More than LevelDB's write buffer, so that there are tables as well as a log.
+    databases.write("db", "leveldb", ((b"%05d" % i, record(50, 50, i)) for i in range(2100)))
+    newest = max(int(path.stem) for path in Path("db").glob("*.l[do][bg]"))
+    for number in range(newest + 1, newest + 5):
+        Path(f"db/{number:06d}.ldb").write_text("as an interrupted writer leaves them")
+    before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in Path("db").iterdir()}
+    assert {".ldb", ".log"} <= {path.suffix for path in before}
+    text = data_layer(size=2100).replace("backend: LMDB", "")
+    with build_net(text) as first, build_net(text) as second:
+        for net in (first, second):
+            net.forward()
+            assert net.blobs["label"].data.tolist() == list(range(2100))
+    assert {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in Path("db").iterdir()} == before
 
 
-def test_convert_mnist_data_writes_caffes_records(mnist, cli, caffe):
-    caffe("images", "labels", "theirs", "--backend=lmdb", program="convert_mnist_data").ok()
-    Path("images.gz").write_bytes(gzip.compress(Path("images").read_bytes()))
-    cli("convert_mnist_data", "images.gz", "labels", "ours", "-backend=lmdb").ok()
-    ours, theirs = map(lmdb_files.LmdbReader, ("ours", "theirs"))
-    assert ours.read(1501) == theirs.read(1501)
-    ours.close()
-    theirs.close()
+def test_the_wrong_backend_is_read_with_a_warning(cli):
+    write_database([record(2, 2)])
+    write_recipe(data_layer().replace("backend: LMDB", ""), display=0)
+    assert "Caffe would need `backend: LMDB`" in cli(*TRAIN).ok()
 
 
-def test_convert_mnist_data_refuses_bad_input(mnist, cli, folder):
-    assert "images come first" in cli("convert_mnist_data", "labels", "images", "db").refusal()
-    assert "already exists" in cli("convert_mnist_data", "images", "labels", "labels").refusal()
-    Path("images").write_bytes(Path("images").read_bytes()[:-1])
-    assert "images is cut short" in cli("convert_mnist_data", "images", "labels", "db").refusal()
-    assert sorted(path.name for path in folder.iterdir()) == ["images", "labels"]
+@given(
+    arrays.arrays(np.float32, arrays.array_shapes(min_dims=3, max_dims=3, max_side=3)),
+    st.integers(0, 99),
+)
+def test_float_records_read_as_protobuf_reads_them(values, label):
+    message = schema.Datum.FromString(datum.encode_floats(values))
+    np.testing.assert_array_equal(np.float32(message.float_data), values.ravel())
+    message.label = label
+    np.testing.assert_array_equal(
+        datum.decode([(b"k", message.SerializeToString())], "db").images[0], values
+    )
+
+
+def test_image_lists_as_people_write_them(capsys):
+    Path("list").write_bytes(b"\xef\xbb\xbfa b.png 3 \r\n\r\nc.png\t-1\r\nd e.png\nf.png 2.7")
+    found = image_list.read("list")
+    assert found == [("a b.png", 3, 1), ("c.png", -1, 3), ("d e.png", 0, 4), ("f.png", 2, 5)]
+    assert "list:4: this line does not end in a whole number" in capsys.readouterr().err
+
+
+def test_a_missing_image_is_named_with_its_line(cli):
+    copy_case("data/image_list")
+    path = Path("data/images/png.txt")
+    lines = path.read_text().split("\n")
+    path.write_text("\n".join([*lines[:7], "gone.png 1", *lines[7:]]))
+    assert "png.txt:8: cannot open data/images/gone.png" in cli(*TRAIN).refusal()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# 0 a.png 3 9 9 1\n1 0.9 0 0 4", ":2: expected a whole coordinate, but found the end"),
+        ("# 0 a.png 3 9 9 1\n0 0.9 0 0 4 4", ":2: a foreground window needs a label above 0"),
+        ("# 0 a.png 3 9 9 1\n1 0.9 0 0 4 4", "both kinds are needed"),
+        ("# 0 a.png 3 9 9 0\n1 0.9 0 0 4 4", ':2: expected the "#"'),
+    ],
+)
+def test_bad_window_files(text, message):
+    Path("windows").write_text(text)
+    options = (
+        'window_data_param { source: "windows" batch_size: 2 } transform_param { crop_size: 4 }'
+    )
+    with pytest.raises(DataError, match=message):
+        build_net(f'layer {{ type: "WindowData" top: "a" top: "b" {options} }}')
+
+
+def test_memory_data_serves_its_arrays_in_turn():
+    options = "memory_data_param { batch_size: 2 channels: 1 height: 1 width: 3 }"
+    net = build_net(f'layer {{ type: "MemoryData" top: "x" top: "label" {options} }}')
+    data = np.arange(12, dtype=np.float32).reshape(4, 1, 1, 3)
+    with pytest.raises(DataError, match="a multiple of 2 samples"):
+        net.layers[0].feed(data[:3], np.zeros(3, np.float32))
+    net.layers[0].feed(data, np.float32([5, 6, 7, 8]))
+    for rows, labels in ((data[:2], [5, 6]), (data[2:], [7, 8]), (data[:2], [5, 6])):
+        net.forward()
+        np.testing.assert_array_equal(net.blobs["x"].data, rows)
+        assert net.blobs["label"].data.flatten().tolist() == labels
+
+
+def test_hdf5_output_keeps_every_pass(cli):
+    write_database(record(2, 2, label) for label in range(5))
+    output = """layer { type: "HDF5Output" bottom: "data" bottom: "label"
+      hdf5_output_param { file_name: "o.h5" } }"""
+    write_recipe(data_layer() + output, display=0)
+    cli(*TRAIN).ok()
+    with h5py.File("o.h5") as file:
+        assert file["data"].shape == (6, 2, 2, 2)
+        assert file["label"][:, 0, 0, 0].tolist() == [0, 1, 2, 3, 4, 0]

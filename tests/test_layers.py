@@ -8,25 +8,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import build_net, input_layer
+from support import one_layer, randomize
 
 from pycaffe_lite import DataError, DefinitionError
 from pycaffe_lite.formats import schema
 from pycaffe_lite.layer_types import fillers
 from pycaffe_lite.layer_types.base import Layer
 from pycaffe_lite.rng import RandomStream
-
-
-def one_layer(kind, options="", tops=("y",), **shapes):
-    wiring = [f'bottom: "{name}"' for name in shapes] + [f'top: "{name}"' for name in tops]
-    layer = f'layer {{ name: "it" type: "{kind}" {" ".join(wiring)} {options} }}'
-    return build_net(f"force_backward: true {input_layer(**shapes)} {layer}")
-
-
-def randomize(blobs, side):
-    generator = torch.Generator().manual_seed(1)
-    for blob in blobs:
-        setattr(blob, side, torch.randn(blob.shape, generator=generator))
 
 
 @pytest.mark.parametrize(
@@ -49,6 +37,16 @@ def randomize(blobs, side):
         ("Eltwise", "eltwise_param { coeff: [2, -1] }", 2),
         ("Concat", "", 2),
         ("Split", "", 1),
+        ("Deconvolution", "convolution_param { num_output: 2 kernel_size: 2 stride: 2 }", 1),
+        ("Sigmoid", "", 1),
+        ("ELU", "", 1),
+        ("Swish", "swish_param { beta: 1.5 }", 1),
+        ("ReLU6", "relu6_param { negative_slope: 0.1 }", 1),
+        ("Exp", "exp_param { base: 3 shift: 1 }", 1),
+        ("LRN", "", 1),
+        ("SPP", "spp_param { pyramid_height: 2 }", 1),
+        ("Normalize", "", 1),
+        ("SmoothL1Loss", "smooth_l1_loss_param { sigma: 2 }", 2),
         ("EuclideanLoss", "", 2),
     ],
 )
@@ -137,6 +135,52 @@ def test_a_label_out_of_range_is_an_error(label):
     net.blobs["label"].data = torch.tensor([0.0, label])
     with pytest.raises(DataError, match=f"got the label {label}, .* from 0 to 2"):
         net.forward()
+
+
+def test_clip_passes_the_gradient_at_its_bounds():
+    net = one_layer("Clip", "clip_param { min: -1 max: 2 }", x=(5,))
+    net.blobs["x"].data, net.blobs["y"].diff = torch.tensor([-3.0, -1, 0, 2, 3]), torch.ones(5)
+    net.forward()
+    net.backward()
+    assert net.blobs["y"].data.tolist() == [-1, -1, 0, 2, 2]
+    assert net.blobs["x"].diff.tolist() == [0, 1, 1, 1, 0]
+
+
+def test_swish():
+    net = one_layer("Swish", "swish_param { beta: 2 }", x=(1,))
+    net.blobs["x"].data = torch.tensor([0.5])
+    net.forward()
+    assert float(net.blobs["y"].data) == pytest.approx(0.5 / (1 + math.exp(-1)))
+
+
+@pytest.mark.parametrize("phase", ["TRAIN", "TEST"])
+def test_stochastic_pooling_picks_in_proportion(phase):
+    options = f"phase: {phase} pooling_param {{ pool: STOCHASTIC kernel_size: 2 stride: 2 }}"
+    net = one_layer("Pooling", options, x=(4000, 1, 2, 3))
+    x, y = net.blobs["x"], net.blobs["y"]
+    x.data, y.diff = torch.tensor([[1.0, 0, 0], [3, 4, 0]]).expand(x.shape), torch.ones(y.shape)
+    net.forward()
+    net.backward()
+    assert y.data.mean(0).flatten().tolist() == pytest.approx([26 / 8, 0], abs=0.05)
+    if phase == "TRAIN":
+        assert x.diff.mean(0)[0, :, :2].flatten().tolist() == pytest.approx(
+            [1 / 8, 0, 3 / 8, 4 / 8], abs=0.03
+        )
+        assert torch.equal((x.diff * x.data).sum((1, 2, 3)), y.data[:, 0, 0, 0])
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=4), st.data())
+def test_reshape_and_flatten_keep_the_order(shape, data):
+    axis = data.draw(st.integers(0, len(shape) - 1))
+    rule = f"reshape_param {{ axis: {axis} shape {{ dim: [0, -1] }} }}"
+    for kind, options, kept in (
+        ("Reshape", rule, axis + 1),
+        ("Flatten", f"flatten_param {{ axis: {axis} }}", axis),
+    ):
+        net = one_layer(kind, options, x=shape)
+        randomize([net.blobs["x"]], "data")
+        net.forward()
+        assert torch.equal(net.blobs["y"].data, net.blobs["x"].data.reshape(*shape[:kept], -1))
 
 
 def test_bilinear_filler_is_centred_as_in_master():

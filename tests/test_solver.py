@@ -57,7 +57,7 @@ def test_first_update_in_closed_form(kind, momentum, update, cli):
         ({"type": '"SGD"', "solver_type": "ADAM"}, "old spelling"),
         ({"net": r'"D:\train\net"'}, "control character"),
         ({"snapshot": 1, "snapshot_prefix": '"absent/run"'}, "Create the folder absent"),
-        ({"net": None, "net_param": "{ layers { } }"}, "Move the net to a file"),
+        ({"lr_policy": '"multifixed"', "stagelr": 1}, "has 0 for 1"),
     ],
 )
 def test_bad_solvers_are_refused_before_training(fields, message, cli):
@@ -65,6 +65,37 @@ def test_bad_solvers_are_refused_before_training(fields, message, cli):
     result = cli(*TRAIN)
     assert message in result.refusal()
     assert "Solving" not in result.log
+
+
+def rates(log):
+    return [float(rate) for rate in re.findall(r", lr = (\S+)", log)]
+
+
+def test_multifixed(cli):
+    write_recipe(lr_policy='"multifixed"', stagelr=[0.1, 0.02], stageiter=[1, 3], max_iter=6)
+    assert rates(cli(*TRAIN).ok()) == [0.1, 0.1, 0.02, 0.02, 0.02, 0.02]
+
+
+@pytest.mark.parametrize(("form", "suffix"), [("BINARYPROTO", ""), ("HDF5", ".h5")])
+def test_plateau_drops_when_the_loss_stalls_and_resumes(form, suffix, cli):
+    """At the rate 2, w only changes its sign, and the loss stays. At 0.5 it falls for good."""
+    fields = {"base_lr": 2, "gamma": 0.25, "plateau_winsize": [3, 2], "max_iter": 7, "snapshot": 2}
+    write_recipe(QUADRATIC, lr_policy='"plateau"', snapshot_format=form, **fields)
+    log = cli(*TRAIN).ok()
+    assert rates(log) == [2, 2, 2, 0.5, 0.5, 0.5, 0.5]
+    assert "Plateau Status: Iteration 3, step = 1" in log
+    assert (
+        rates(cli(*TRAIN, "--snapshot", f"run_iter_2.solverstate{suffix}").ok()) == rates(log)[2:]
+    )
+
+
+def test_old_layers_inside_the_solver_are_upgraded(cli):
+    layer = """layers { type: DUMMY_DATA top: "x"
+      dummy_data_param { shape { } data_filler { value: 3 } } }"""
+    write_recipe(net=None, net_param=f"{{ {layer} }}", test_iter=1, test_interval=3)
+    log = cli(*TRAIN).ok()
+    assert "Caffe passes over those" in log
+    assert "Test net output #0: x = 3" in log
 
 
 def test_snapshot_prefix_defaults_as_in_master(cli):

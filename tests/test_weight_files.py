@@ -37,6 +37,15 @@ def test_doubles_unpacked_values_and_old_shapes():
         assert (blob.fits((2,)), blob.fits((1, 2)), blob.fits((2, 1))) == (True, True, False)
 
 
+@pytest.mark.parametrize(("code", "kind"), [(0, "<f8"), (1, "<f4"), (2, "<f2")])
+def test_nvcaffe_raw_data(code, kind):
+    pieces = wire.block_field(7, wire.block_field(1, [wire.varint(2)])) + wire.integer_field(
+        10, code
+    )
+    pieces += wire.block_field(12, [np.array([1.5, -2], kind).tobytes()])
+    assert blobs.decode(memoryview(b"".join(pieces))).data.tolist() == [1.5, -2]
+
+
 @pytest.fixture
 def trained(cli):
     write_recipe(snapshot_after_train="true")

@@ -42,7 +42,7 @@ class Reader:
         with ExitStack() as resources:
             self.entries = resources.enter_context(_STORES[self.backend].reading(path))
             self._rest = self.entries()
-            self._ahead = list(itertools.islice(self._rest, 1))
+            self._ahead: list[Entry] = list(itertools.islice(self._rest, 1))
             if not self._ahead:
                 raise DataError(f"the database {path} holds no records.")
             self._resources = resources.pop_all()

@@ -39,9 +39,7 @@ def reading(path: str) -> Iterator[Scan]:
 
     with tempfile.TemporaryDirectory(prefix="leveldb-") as stand_in:
         try:
-            for file in Path(path).resolve().iterdir():
-                if file.is_file() and file.name != "LOCK":
-                    _mirror(file, Path(stand_in, file.name))
+            _mirror(Path(path).resolve(), Path(stand_in))
             database = plyvel.DB(
                 stand_in, paranoid_checks=True, compression=None, max_open_files=100
             )
@@ -51,14 +49,27 @@ def reading(path: str) -> Iterator[Scan]:
             yield scan
 
 
-def _mirror(file: Path, twin: Path) -> None:
-    """The tables are large but never written to, so they are linked where the system allows it."""
-    if file.suffix in (".ldb", ".sst"):
-        for link in (twin.symlink_to, twin.hardlink_to):
-            with suppress(OSError):
-                link(file)
-                return
-    shutil.copyfile(file, twin)
+def _mirror(folder: Path, stand_in: Path) -> None:
+    """Link the finished tables, which are large, and copy the rest.
+
+    Opening writes new tables. They could take the name of one that an interrupted writer left, and
+    be written through its link. But their numbers are always above that of the oldest log.
+    """
+    numbers = {file: int(file.stem) for file in folder.iterdir() if file.stem.isdecimal()}
+    oldest_log = min((n for file, n in numbers.items() if file.suffix == ".log"), default=0)
+    for file in folder.iterdir():
+        finished = file.suffix in (".ldb", ".sst") and numbers.get(file, oldest_log) < oldest_log
+        if file.is_file() and file.name != "LOCK" and not (finished and _link(file, stand_in)):
+            shutil.copyfile(file, stand_in / file.name)
+
+
+def _link(file: Path, folder: Path) -> bool:
+    twin = folder / file.name
+    for link in (twin.symlink_to, twin.hardlink_to):  # Windows allows the first to few users.
+        with suppress(OSError):
+            link(file)
+            return True
+    return False
 
 
 @contextmanager

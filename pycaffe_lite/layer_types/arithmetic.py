@@ -16,7 +16,7 @@ from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Tensors
 def _affine(x: Tensor, options: Message) -> Tensor:
     """shift + scale x"""
     scaled: Tensor = x if options.scale == 1 else x * options.scale
-    return scaled + options.shift if options.shift else scaled  # type: ignore[no-any-return]
+    return scaled + options.shift if options.shift else scaled
 
 
 def _log_of_base(options: Message) -> float:

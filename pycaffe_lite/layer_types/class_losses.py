@@ -22,7 +22,7 @@ class Labelled(Layer):
     """Its second bottom holds labels, which are checked on every pass."""
 
     bottom_count = (2, 2)
-    label_bottoms = (1,)
+    label_bottoms: tuple[int, ...] = (1,)
 
     def find_classes(self, shapes: Shapes) -> Classes:
         return Classes.by_sample(shapes)

@@ -15,6 +15,7 @@ from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types import layout, spectral
 from pycaffe_lite.layer_types.base import (
     Blobs,
+    Count,
     Flags,
     Layer,
     Shapes,
@@ -84,8 +85,8 @@ class Im2col(_Windowed, kind="Im2col"):
 class Convolution(_Windowed, kind="Convolution"):
     """All bottoms share the filters."""
 
-    bottom_count = (1, None)
-    top_count = (1, None)
+    bottom_count: ClassVar[Count] = (1, None)
+    top_count: ClassVar[Count] = (1, None)
     skip_tag = "base_conv_layer.cpp:157"
     reads_bottom = True
     transposed: ClassVar[bool] = False
@@ -127,12 +128,12 @@ class Convolution(_Windowed, kind="Convolution"):
         )
 
     def _layout_for(self, sizes: Shape, channels: int) -> Callable[[Tensor], Tensor]:
-        """Channels last, but for two cases that oneDNN gets wrong in it (seen in torch 2.13)."""
+        """Channels last, but for cases that oneDNN gets wrong in it (torch 2.11 and 2.13)."""
         # It gives a false weight gradient for a strided 1x1 kernel on a few channels ...
         few = set(self._kernel) == {1} != set(self._stride) and channels < 16 * self._groups
-        # ... and crashes if along an axis the windows step over all the data. That needs a step
-        # wider than the data.
-        blind = any(p and s > n for p, s, n in zip(self._pad, self._stride, sizes, strict=True))
+        # ... and can crash if a window meets only padding, or a step is wider than the data.
+        axes = zip(self._pad, self._spans, self._stride, sizes, strict=True)
+        blind = any(pad >= span or (pad and stride > size) for pad, span, stride, size in axes)
         return layout.row_major if few or blind else layout.channels_last
 
     def multiplications(self, bottom: Shapes, top: Shapes) -> int:

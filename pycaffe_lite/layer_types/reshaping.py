@@ -65,9 +65,14 @@ class Reshape(Layer, kind="Reshape"):
                 f"axis {options.axis}, num_axes {options.num_axes} and the shape {sizes} reach "
                 f"beyond the axes of a bottom of shape {old}."
             )
-        new = [*old[:start], *(size or old[start + i] for i, size in enumerate(sizes)), *old[end:]]
-        if -1 in new and math.prod(new):
-            new[new.index(-1)] = math.prod(old) // -math.prod(new)
+        new: list[int] = [
+            *old[:start],
+            *(size or old[start + i] for i, size in enumerate(sizes)),
+            *old[end:],
+        ]
+        known: int = math.prod(size for size in new if size != -1)
+        if -1 in new and known:
+            new[new.index(-1)] = math.prod(old) // known
         if math.prod(new) != math.prod(old) or -1 in new:
             raise DefinitionError(
                 f"the shape {sizes} does not fit the {math.prod(old)} elements of a bottom of "
@@ -108,7 +113,9 @@ class Crop(Layer, kind="Crop"):
                 f"from axis {axis} on, the shape {model} at the offsets {offsets} does not lie "
                 f"inside a bottom of shape {shape}."
             )
-        self._part = (..., *(slice(o, o + size) for o, size in zip(offsets, sizes, strict=True)))
+        self._part = (slice(None),) * axis + tuple(
+            slice(o, o + size) for o, size in zip(offsets, sizes, strict=True)
+        )
         return [shape[:axis] + sizes]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:

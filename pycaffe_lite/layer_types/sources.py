@@ -77,6 +77,9 @@ class Input(Source, kind="Input"):
 
     def setup(self, shapes: Shapes) -> None:
         given = self.definition.input_param.shape
+        if not given:  # The program is to shape the blobs.
+            self.shapes = [(0,)] * len(self.definition.top)
+            return
         self.shapes = [tuple(shape.dim) for shape in self.for_each_top("shape", given)]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:

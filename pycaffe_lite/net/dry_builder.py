@@ -22,13 +22,14 @@ class DryBuilder(Builder):
 
     def __init__(self, context: Context, resources: ExitStack) -> None:
         super().__init__(context, resources)
-        self.faults: list[str] = []
+        self.faults: list[str] = []  # in options and data
+        self.misfits: list[str] = []  # in shapes, and so perhaps in this phase alone
         self.unknown: set[Blob] = set()
         self.not_set_up: set[Layer] = set()
         self._faulty: set[Layer] = set()
 
     def configure(self, layer: Layer) -> None:
-        with self._tolerating(layer):
+        with self._tolerating(layer, self.faults):
             if not layer.given_blobs:
                 _check_fillers(layer.definition)
             layer.configure()
@@ -38,10 +39,10 @@ class DryBuilder(Builder):
         if layer.runs_user_code:
             self.not_set_up.add(layer)
             _note_python_layer(layer)
-        elif not self.unknown.isdisjoint(node.bottom):
+        elif not self.unknown.isdisjoint(node.bottom) or _is_shapeless_input(layer):
             self.not_set_up.add(layer)
         if layer not in self.not_set_up:
-            with self._tolerating(layer):
+            with self._tolerating(layer, self.misfits):
                 super().set_up(node)
         if layer in self.not_set_up:
             shapes = dict(enumerate(() if layer in self._faulty else layer.shapes_without_data()))
@@ -59,11 +60,11 @@ class DryBuilder(Builder):
 
     def add_params(self, node: Node) -> None:
         if node.layer not in self.not_set_up:
-            with self._tolerating(node.layer):
+            with self._tolerating(node.layer, self.misfits):
                 super().add_params(node)
 
     @contextmanager
-    def _tolerating(self, layer: Layer) -> Iterator[None]:
+    def _tolerating(self, layer: Layer, found: list[str]) -> Iterator[None]:
         try:
             yield
         except CaffeError as error:
@@ -72,7 +73,12 @@ class DryBuilder(Builder):
                 glog.note(f"{layer.description}: its data is not here: {error}")
             else:
                 self._faulty.add(layer)
-                self.faults.append(f"{layer.description}: {error}")
+                found = self.faults if isinstance(error, DataError) else found
+                found.append(f"{layer.description}: {error}")
+
+
+def _is_shapeless_input(layer: Layer) -> bool:
+    return layer.kind == "Input" and not layer.definition.input_param.shape
 
 
 def _check_fillers(message: Message) -> None:

@@ -74,14 +74,15 @@ def _warn(layer: Layer, what: str) -> None:
 
 def warn_of_zero_weights(nodes: Sequence[Node], is_unset: Callable[[Layer], bool]) -> None:
     """`is_unset` says whether nothing else, such as a weight file, gave a layer its weights."""
-    for node in nodes:
-        layer = node.layer
-        learns = node.needs_backward and layer.wants_gradient[:1] == [True]
-        if learns and _lacks_filler(layer) and not layer.given_blobs and is_unset(layer):
-            layer.warn(
-                "it has no weight_filler, so its weights start at zero, as in Caffe. Unless they "
-                'are loaded, add one, such as `weight_filler { type: "xavier" }`.'
-            )
+    learning = (n.layer for n in nodes if n.needs_backward and n.layer.wants_gradient[:1] == [True])
+    blank = [x for x in learning if _lacks_filler(x) and not x.given_blobs and is_unset(x)]
+    if blank:
+        others = ", ".join(layer.name for layer in blank[1:])
+        blank[0].warn(
+            "it has no weight_filler, so its weights start at zero, as in Caffe. Unless they are "
+            'loaded, add one, such as `weight_filler { type: "xavier" }`.'
+            + (f" The same goes for {others}." if others else "")
+        )
 
 
 def _lacks_filler(layer: Layer) -> bool:

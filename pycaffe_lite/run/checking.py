@@ -24,7 +24,6 @@ from pycaffe_lite.net.builder import unsupported_types
 from pycaffe_lite.net.dry_builder import DryBuilder
 from pycaffe_lite.net.node import Node
 from pycaffe_lite.net.rules import select_layers
-from pycaffe_lite.net.splits import insert_splits
 from pycaffe_lite.rng import RandomStream
 from pycaffe_lite.solver import nets
 from pycaffe_lite.solver.solver import check_settings
@@ -90,7 +89,7 @@ class _Checker:
             with self.recording():
                 if (net := self._read(solver, source)) and self._is_supported(net):
                     nets.set_state(net, phase, state)
-                    self._build(title, net)
+                    self.report.faults += self._build(title, net)
 
     def _read(self, solver: Located, source: nets.NetSource) -> Located | None:
         if not isinstance(source.value, str):
@@ -110,36 +109,41 @@ class _Checker:
         return not any(fault.startswith(net.place.path) for fault in self.report.faults)
 
     def check_net(self, net: Located) -> None:
-        """Both phases. One whose layers do not connect is a note, if another state's do."""
+        """Many files serve one phase alone, so what fails in one is a warning if another builds."""
         if not net.message.layer and not self.report.faults:
             raise DefinitionError(f"{net.place}: it defines neither a layer nor a solver.")
         if not self._is_supported(net):
             return
-        loose: dict[str, DefinitionError] = {}
-        built: list[list[int]] = []
-        for states in ([self._flags], _states_in_rules(net.message)):
-            for title, variant in _variants(net, states) if not built else ():
-                try:
-                    layers = select_layers(variant)
-                    insert_splits(layers)
-                except DefinitionError as error:
-                    loose[title] = error
-                    continue
-                chosen = [id(layer.place) for layer in layers]
-                if layers and chosen not in built:
-                    built.append(chosen)
-                    with self.recording():
-                        self._build(title, variant)
-        if loose and not built:
-            raise next(iter(loose.values()))
-        for title, error in loose.items():
-            glog.warn(f"{title} cannot be built: {error}")
+        _complete_fragment(net)
+        misfits = self._try_states(net, [self._flags])
+        if all(misfits.values()):
+            misfits |= self._try_states(net, _states_in_rules(net.message))
+        if all(misfits.values()):
+            self.report.faults += [fault for faults in misfits.values() for fault in faults]
+            return
+        for title, faults in misfits.items():
+            for fault in faults:
+                self.report.tables.pop(title, None)
+                glog.warn(f"{title} cannot be built: {fault}")
 
-    def _build(self, title: str, net: Located) -> None:
+    def _try_states(self, net: Located, states: Sequence[Message]) -> dict[str, list[str]]:
+        """What does not fit in each state. One with the layers of an earlier one is left out."""
+        misfits, seen = {}, [list[int]()]
+        for title, variant in _variants(net, states):
+            chosen = [id(layer.place) for layer in select_layers(variant)]
+            if chosen not in seen:
+                seen.append(chosen)
+                misfits[title] = self._build(title, variant)
+        return misfits
+
+    def _build(self, title: str, net: Located) -> list[str]:
+        """Returns the faults in its wiring and its shapes."""
         with ExitStack() as resources:
             builder = DryBuilder(self._context, resources)
             try:
                 builder.build(select_layers(net), net.message)
+            except DefinitionError as error:
+                return [*builder.misfits, str(error)]
             finally:
                 self.report.faults += builder.faults
         if net.message.state.phase == schema.TRAIN:
@@ -153,6 +157,20 @@ class _Checker:
         self.report.tables[title] = [
             _row(n, builder) for n in builder.nodes if n.layer.name in written
         ]
+        return builder.misfits
+
+
+def _complete_fragment(net: Located) -> None:
+    """A file with no source at all is a piece to paste into a net. Give it the blobs it reads."""
+    layers = net.message.layer
+    if layers[0].bottom and all(layer.bottom or layer.type == "Parameter" for layer in layers):
+        written, missing = set[str](), dict[str, None]()
+        for layer in layers:
+            missing |= dict.fromkeys(name for name in layer.bottom if name not in written)
+            written.update(layer.top)
+        glog.warn(f"{net.place} is only a part of a net: nothing in it makes {', '.join(missing)}.")
+        layers.insert(0, schema.LayerParameter(name="(outside)", type="Input", top=missing))
+        net.place.fields["layer"].insert(0, net.place)
 
 
 def _is_file(path: str) -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from pycaffe_lite.errors import DefinitionError, at
-from pycaffe_lite.formats import definitions, files, schema
+from pycaffe_lite.formats import definitions, files, schema, upgrade
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.context import Context
@@ -97,13 +98,14 @@ def read_source(solver: Located, source: NetSource) -> Located:
         with at(place):  # A wrong path is the solver's fault, so name its line.
             files.read_bytes(source.value, DefinitionError, limit=1)
         return definitions.read_net(source.value)
-    for old in ("layers", "input"):
-        if getattr(source.value, old):
-            raise DefinitionError(
-                f"{place.of(old)}: `{old}` is old syntax, which Caffe upgrades in a net file but "
-                f"passes over in {source.field}. Move the net to a file of its own."
-            )
-    return Located(schema.copy_of(source.value), place)
+    net = Located(schema.copy_of(source.value), copy.deepcopy(place))
+    if net.message.layers or net.message.input:
+        glog.warn(
+            f"{place}: this net has the old `layers` or `input` fields. Caffe passes over those "
+            "inside a solver; here they are upgraded, as in a file of their own."
+        )
+        upgrade.upgrade_net(net)
+    return net
 
 
 def set_state(definition: Located, phase: int, from_solver: Message) -> None:
