@@ -80,7 +80,7 @@ def test_public_names_exist_and_are_documented(name):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_commands_and_flags_are_documented(command, cli):
-    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    assert f"## {command}\n" in page
+    pages = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
+    (page,) = [page for page in pages if f"\n## {command}\n" in page]
     for flag in set(re.findall(r"(?m)^  (--\w+)", cli(command, "--help").out)):
         assert f"`{flag}" in page

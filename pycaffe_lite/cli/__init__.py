@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import gc
 import importlib
+import pkgutil
 import re
 import sys
 from collections.abc import Sequence
@@ -17,13 +18,13 @@ from typing import NoReturn
 from pycaffe_lite import __version__
 from pycaffe_lite.errors import CaffeError
 
+_MODULES = {
+    found.name: importlib.import_module(f"{__name__}.{found.name}")
+    for found in pkgutil.iter_modules(__path__)
+}
+_FIRST = ("train", "test", "demo", "check")  # in the help; the others follow by name
 COMMANDS = {
-    name: importlib.import_module(f"{__name__}.{name}")
-    for name in (
-        *("train", "test", "demo", "check", "draw_net", "extract_features", "convert_imageset"),
-        *("convert_mnist_data", "convert_cifar_data", "compute_image_mean"),
-        *("upgrade_net_proto_text", "upgrade_net_proto_binary", "upgrade_solver_proto_text"),
-    )
+    name: _MODULES[name] for name in (*_FIRST, *sorted(_MODULES)) if hasattr(_MODULES[name], "run")
 }
 
 
