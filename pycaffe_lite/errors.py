@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Self
 
 
@@ -59,6 +60,17 @@ def blaming_users_code(doing: str) -> Iterator[None]:
         theirs = [f for f in frames[1:] if "site-packages" not in f.filename] or frames[1:]
         where = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
         raise DefinitionError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install the extra that holds it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise CaffeError(
+            f"{purpose} needs {module.partition('.')[0]}, which cannot be imported ({error}). "
+            f'In a clone of pycaffe_lite, run: pip install ".[{extra}]"'
+        ) from error
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

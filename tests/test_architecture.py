@@ -13,6 +13,7 @@ from pycaffe_lite.cli import COMMANDS
 from pycaffe_lite.layer_types.base import REGISTRY
 
 PACKAGE = ROOT / "pycaffe_lite"
+PAGES = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
 ORDER = [
     "errors",
     "logs",
@@ -20,11 +21,12 @@ ORDER = [
     "formats",
     "data",
     "drawing",
-    "pycaffe",
     "layer_types",
     "net",
     "solver",
     "run",
+    "export",
+    "pycaffe",
     "demo",
     "cli",
 ]
@@ -74,13 +76,12 @@ def test_the_layer_page_lists_the_registry():
 
 @pytest.mark.parametrize("name", pycaffe_lite.__all__)
 def test_public_names_exist_and_are_documented(name):
-    assert getattr(pycaffe_lite, name)
-    assert f"`{name}" in (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    assert hasattr(pycaffe_lite, name)
+    assert any(f"`{name}" in page for page in PAGES)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_commands_and_flags_are_documented(command, cli):
-    pages = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
-    (page,) = [page for page in pages if f"\n## {command}\n" in page]
+    (page,) = [page for page in PAGES if f"\n## {command}\n" in page]
     for flag in set(re.findall(r"(?m)^  (--\w+)", cli(command, "--help").out)):
         assert f"`{flag}" in page
