@@ -1,6 +1,6 @@
 """Train a net from a solver file, as `caffe train` does.
 
-The log goes to standard error. Examples:
+The log goes to standard error, or to the file of --log. Examples:
 
   pycaffe-lite train --solver solver.prototxt
   pycaffe-lite train --solver solver.prototxt --weights pretrained.caffemodel
@@ -30,6 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help=f"the patch lines to print: all (default), none, or some of {lines}",
     )
+    parser.add_argument(
+        "--log", metavar="FILE", help="add the log to this file, and show a progress bar instead"
+    )
+    parser.add_argument("--tensorboard", metavar="FOLDER", help="record every series there")
     for name, default in (("sigint", "stop"), ("sighup", "snapshot")):
         parser.add_argument(
             f"--{name}_effect",
@@ -54,4 +58,6 @@ def run(options: argparse.Namespace) -> None:
         plugins=options.plugin,
         diagnostics=options.diagnostics,
         signal_effects={"SIGINT": options.sigint_effect, "SIGHUP": options.sighup_effect},
+        log=options.log,
+        tensorboard=options.tensorboard,
     )

@@ -11,8 +11,8 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 
 _SEVERITY = {logging.INFO: 0, logging.WARNING: 1, logging.ERROR: 2}
@@ -29,34 +29,34 @@ class GlogFormatter(logging.Formatter):
 class _StandardError(logging.Handler):
     """Looks up the stream and `GLOG_minloglevel` at each line: a program may change either."""
 
+    # What to hold while a line is written. A progress bar makes room for it in this way.
+    making_room: Callable[[], AbstractContextManager[object]] = nullcontext
+
     def emit(self, record: logging.LogRecord) -> None:
-        if _SEVERITY[record.levelno] < _min_log_level() or sys.stderr is None:
+        if is_silenced(record.levelno) or sys.stderr is None:
             return
         try:
-            sys.stderr.write(self.format(record) + "\n")
-            sys.stderr.flush()
+            with self.making_room():
+                sys.stderr.write(self.format(record) + "\n")
+                sys.stderr.flush()
         except OSError:
             pass  # As in glog, a closed terminal or pipe does not end a training run.
 
 
-def _min_log_level() -> int:
+def is_silenced(level: int) -> bool:
+    """Whether `GLOG_minloglevel` keeps this level off standard error."""
     try:
-        return int(os.environ.get("GLOG_minloglevel", "0"))  # noqa: SIM112
+        return _SEVERITY[level] < int(os.environ.get("GLOG_minloglevel", "0"))  # noqa: SIM112
     except ValueError:
-        return 0
+        return False
 
 
-def _make_logger() -> logging.Logger:
-    handler = _StandardError()
-    handler.setFormatter(GlogFormatter())
-    made = logging.getLogger("pycaffe_lite")
-    made.addHandler(handler)
-    made.setLevel(logging.INFO)
-    made.propagate = False
-    return made
-
-
-logger = _make_logger()
+terminal = _StandardError()
+terminal.setFormatter(GlogFormatter())
+logger = logging.getLogger("pycaffe_lite")
+logger.addHandler(terminal)
+logger.setLevel(logging.INFO)
+logger.propagate = False
 
 
 def caffe(tag: str, message: str, level: int = logging.INFO) -> None:

@@ -19,9 +19,9 @@ from pycaffe_lite.net import traps
 from pycaffe_lite.net.scores import values_by_name
 from pycaffe_lite.run import machine
 from pycaffe_lite.run.options import File, Files, file_list, stage_list
+from pycaffe_lite.run.watching import watching
 from pycaffe_lite.solver import signals
-from pycaffe_lite.solver.diagnostics import Diagnostics
-from pycaffe_lite.solver.log import CaffeLog
+from pycaffe_lite.solver.events import Listener
 from pycaffe_lite.solver.solver import Solver
 
 
@@ -44,6 +44,8 @@ def train(
     dialect: str | None = None,
     plugins: Sequence[str] = (),
     signal_effects: Mapping[str, str] | None = None,
+    log: File | None = None,
+    tensorboard: File | None = None,
 ) -> TrainingResult:
     """Do what `pycaffe-lite train` does. The arguments are its flags.
 
@@ -54,14 +56,37 @@ def train(
         raise DefinitionError(
             "give a snapshot to resume a run or weights to start a new one, but not both."
         )
-    listeners = [CaffeLog(), Diagnostics(patch_lines.select(diagnostics))]
-    load_plugins(plugins)
-    definition = definitions.read_solver(os.fspath(solver))
+    with watching(patch_lines.select(diagnostics), log, tensorboard) as listeners:
+        load_plugins(plugins)
+        definition = definitions.read_solver(os.fspath(solver))
+        options = definition.message
+        options.train_state.level = level  # Caffe's flag always wins, its default too.
+        options.train_state.stage.extend(stage_list(stage))
+        if seed is not None:
+            options.random_seed = seed
+        return train_definition(
+            definition,
+            listeners,
+            weights=weights,
+            snapshot=snapshot,
+            gpu=gpu,
+            dialect=dialect,
+            signal_effects=signal_effects,
+        )
+
+
+def train_definition(
+    definition: Located,
+    listeners: Sequence[Listener],
+    *,
+    weights: Files = (),
+    snapshot: File | None = None,
+    gpu: int | str | None = None,
+    dialect: str | None = None,
+    signal_effects: Mapping[str, str] | None = None,
+) -> TrainingResult:
+    """Train a solver that is already in memory, with its state and its seed set."""
     options = definition.message
-    options.train_state.level = level  # Caffe's flag always wins, its default too.
-    options.train_state.stage.extend(stage_list(stage))
-    if seed is not None:
-        options.random_seed = seed
     starting = file_list(weights) or [
         name for entry in options.weights for name in file_list(entry)
     ]
