@@ -3,11 +3,15 @@
 A pass never writes into a tensor that a blob holds. It puts a new tensor into the buffer. So a
 layer can hand on a tensor, or keep one for its backward pass, without a copy; and blobs that share
 a buffer still see each other's changes, as they do in Caffe. Only parameters change in place.
+
+Scripts expect Caffe's fixed memory all the same. `Blob.array` is the one way in which they get at
+values. It gives the buffer a mirror, which lasts for as long as the script holds an array of it.
 """
 
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,29 +21,74 @@ from torch import Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import blobs
 from pycaffe_lite.formats.blobs import Floats, Shape
+from pycaffe_lite.layer_types.mirror import Mirror
 
 
 class Buffer:
-    """Holds a tensor of any strides; None stands for zeros."""
+    """Holds a tensor of any strides; None stands for zeros. Get at it through a blob."""
 
-    __slots__ = ("copies", "tensor")
+    __slots__ = ("copies", "mirror", "tensor")
 
     def __init__(self) -> None:
         self.tensor: Tensor | None = None
         self.copies = False  # Keep a copy of what is stored, since it will be changed in place.
+        self.mirror: Mirror | None = None
+
+    def reclaim(self, values: bool = True) -> None:
+        """Before the engine uses the tensor. Without `values`, it is about to replace it."""
+        if self.mirror is None or not self.mirror.leads:
+            return
+        self.tensor, self.mirror.leads = self.mirror.take() if values else None, False
+        if self.mirror.held:
+            _outdated.buffers.add(self)
+        else:
+            self.mirror = None
+
+    def publish(self) -> None:
+        """Hand the values to the mirror, if the script still has a use for it."""
+        if self.mirror is None or self.mirror.leads:
+            return
+        if self.tensor is None:
+            self.tensor = self.mirror.zeros()
+        if self.mirror.keep_blocks_for(self.tensor.numel()):
+            self.mirror.show(self.tensor)
+            self.tensor = None
+        else:
+            self.mirror = None
+
+
+class _Outdated(threading.local):
+    """The buffers that this thread's engine has taken back from their mirrors."""
+
+    def __init__(self) -> None:
+        self.buffers: set[Buffer] = set()
+
+
+_outdated = _Outdated()
+
+
+def update_arrays() -> None:
+    """Bring all arrays that scripts hold up to date. Call it before a script's code runs."""
+    while _outdated.buffers:
+        _outdated.buffers.pop().publish()
 
 
 class Blob:
     def __init__(self, device: torch.device, shape: Shape = ()) -> None:
         self.device = device
-        self.data_buffer, self.diff_buffer = Buffer(), Buffer()
+        self.watched = False  # A script has asked for an array, and may well do so again.
         self.shape: Shape = ()
+        self._capacity = -1
         self.reshape(shape)
 
     def reshape(self, shape: Shape) -> None:
+        """As in Caffe, the values stay until the blob grows beyond its largest count so far."""
         if fault := blobs.shape_fault(shape):
             raise DefinitionError(f"{fault}.")
         self.shape = tuple(shape)
+        if self.count > self._capacity:
+            self._capacity = self.count
+            self.data_buffer, self.diff_buffer = Buffer(), Buffer()
 
     @property
     def count(self) -> int:
@@ -61,35 +110,72 @@ class Blob:
     def diff(self, tensor: Tensor) -> None:
         self._write(self.diff_buffer, tensor)
 
+    def array(self, buffer: Buffer, of_parameter: bool) -> Floats:
+        """A row-major view of one of its buffers, for a script to read, write and keep."""
+        self.watched = True
+        mirror = buffer.mirror
+        if mirror is None or not mirror.leads or mirror.count < self.count:
+            self._read(buffer)  # It now has a tensor that is large enough.
+            buffer.publish()
+            if (mirror := buffer.mirror) is None:
+                assert buffer.tensor is not None
+                mirror = Mirror(buffer.tensor, of_parameter)
+                buffer.mirror, buffer.tensor = mirror, None
+        mirror.askers.add(id(self))
+        return mirror.array()[: self.count].reshape(self.shape)
+
     def share_data(self, other: Blob) -> None:
-        self.data_buffer = other.data_buffer
+        self.data_buffer = self._move(self.data_buffer, other.data_buffer)
 
     def share_diff(self, other: Blob) -> None:
-        self.diff_buffer = other.diff_buffer
+        self.diff_buffer = self._move(self.diff_buffer, other.diff_buffer)
 
     def clear_diff(self) -> None:
+        self.diff_buffer.reclaim(values=False)
         self.diff_buffer.tensor = None
 
     def add_to_diff(self, gradient: Tensor) -> None:
         """For parameters. The blob takes `gradient` over, so nothing else may hold it."""
+        self.diff_buffer.reclaim()
         if self.diff_buffer.tensor is None:
             self.diff = gradient
         else:
             self.diff.add_(gradient.reshape(self.shape))
 
     def _read(self, buffer: Buffer) -> Tensor:
+        if buffer.mirror is not None:
+            buffer.reclaim()
         tensor = buffer.tensor
         if tensor is not None and tensor.shape == self.shape:
             return tensor
-        if tensor is None or tensor.numel() != self.count:
+        if tensor is None:
             tensor = torch.zeros(self.shape, dtype=torch.float32, device=self.device)
+        elif tensor.numel() < self.count:
+            tensor = torch.constant_pad_nd(tensor.reshape(-1), (0, self.count - tensor.numel()))
         buffer.tensor = tensor.contiguous()  # Another blob's shape: only row-major can be viewed.
+        if tensor.numel() > self.count:
+            return buffer.tensor.view(-1)[: self.count].view(self.shape)
         return buffer.tensor.view(self.shape)
 
     def _write(self, buffer: Buffer, tensor: Tensor) -> None:
+        if buffer.mirror is not None:
+            buffer.reclaim(values=False)
         if tensor.shape != self.shape:
             tensor = tensor.reshape(self.shape)
         buffer.tensor = tensor.clone() if buffer.copies else tensor
+
+    def _move(self, old: Buffer, new: Buffer) -> Buffer:
+        """The arrays that came from this blob alone go with it to its new buffer."""
+        mirror = old.mirror
+        if old is not new and mirror is not None and mirror.held and mirror.askers == {id(self)}:
+            old.tensor, old.mirror = self._read(old).clone(), None
+            self._read(new)
+            if new.mirror is None:
+                new.mirror = mirror
+            else:
+                new.mirror.absorb(mirror)
+            _outdated.buffers.add(new)
+        return new
 
 
 def to_array(tensor: Tensor) -> Floats:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from pycaffe_lite.errors import CaffeError, DefinitionError
+from pycaffe_lite.errors import CaffeError, DefinitionError, at
 from pycaffe_lite.formats import schema, text_dump
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.layer_types.blob import Blob
@@ -46,6 +47,11 @@ class Net:
             self._resources = resources.pop_all()
         self.nodes, self.blobs, self.params = builder.nodes, builder.blobs, builder.params
         self.layers = [node.layer for node in self.nodes]
+        # Each is called with the index of a layer, if a pass comes by it.
+        self.before_forward: list[Callable[[int], None]] = []
+        self.after_forward: list[Callable[[int], None]] = []
+        self.before_backward: list[Callable[[int], None]] = []
+        self.after_backward: list[Callable[[int], None]] = []
         self.outputs = [
             Output(name, self.blobs[name], weight)
             for name, weight in sorted(builder.unread.items())
@@ -54,10 +60,19 @@ class Net:
             glog.caffe("net.cpp:242", f"This network produces output {output.name}")
         glog.caffe("net.cpp:255", "Network initialization done.")
 
-    def forward(self) -> Tensor:
-        """Run all layers, and return the loss."""
-        loss = torch.zeros((), dtype=torch.float32, device=self.context.device)
+    def reshape(self) -> None:
+        """Work out all shapes from those of the inputs, without a pass."""
         for node in self.nodes:
+            with at(node.layer.description):
+                node.reshape()
+
+    def forward(self, first: int = 0, last: int | None = None) -> Tensor:
+        """Run the layers from index `first` to `last`, by default all, and return their loss."""
+        loss = torch.zeros((), dtype=torch.float32, device=self.context.device)
+        for index in range(first, len(self.nodes) if last is None else last + 1):
+            node = self.nodes[index]
+            for hook in self.before_forward:
+                hook(index)
             try:
                 node.forward()
             except CaffeError as error:
@@ -67,20 +82,30 @@ class Net:
                     loss += (blob.data * blob.diff).sum()
             if self.debug_info:
                 debug_info.log_forward(node)
+            for hook in self.after_forward:
+                hook(index)
         return loss
 
     def backward(self) -> None:
-        for node in reversed(self.nodes):
-            if not node.needs_backward:
-                continue
-            try:
-                node.backward()
-            except CaffeError as error:
-                raise error.within(node.layer.description) from error.__cause__
-            if self.debug_info:
-                debug_info.log_backward(node)
+        self.backward_between(len(self.nodes) - 1, 0)
         if self.debug_info:
             debug_info.log_totals([param.blob for param in self.params.learnable])
+
+    def backward_between(self, last: int, first: int) -> None:
+        """From the layer of index `last` down to that of index `first`."""
+        for index in range(last, first - 1, -1):
+            node = self.nodes[index]
+            for hook in self.before_backward:
+                hook(index)
+            if node.needs_backward:
+                try:
+                    node.backward()
+                except CaffeError as error:
+                    raise error.within(node.layer.description) from error.__cause__
+                if self.debug_info:
+                    debug_info.log_backward(node)
+            for hook in self.after_backward:
+                hook(index)
 
     def clear_param_diffs(self) -> None:
         for param in self.params.learnable:

@@ -20,17 +20,22 @@ class Node:
     needs_backward: bool = False
     propagate_down: list[bool] = field(default_factory=list)  # for each bottom
     _shapes: list[Shape] | None = None
+    _has_run: bool = False
 
     def reshape(self) -> None:
-        """Work out the tops' shapes, unless the bottoms' are those of the last time."""
-        shapes = [blob.shape for blob in self.bottom]
-        if shapes != self._shapes:
+        """Work out the tops' shapes, unless all is as it was the last time."""
+        if self.layer.runs_user_code or self._current_shapes() != self._shapes:
             self.layer.reshape(self.bottom, self.top)
-            self._shapes = shapes
+            self._shapes = self._current_shapes()
+
+    def _current_shapes(self) -> list[Shape]:
+        """A script may reshape any blob. Only the tops of a source then stay as it left them."""
+        return [blob.shape for blob in self.bottom + self.top] if self.bottom else []
 
     def forward(self) -> None:
         self.reshape()
         self.layer.forward(self.bottom, self.top)
+        self._has_run = True
 
     def backward(self) -> None:
         for index in self.layer.label_bottoms:
@@ -39,4 +44,11 @@ class Node:
                     f'it has no gradient for its bottom "{self.layer.definition.bottom[index]}", '
                     "but one is asked for. Set `propagate_down: false` for that bottom."
                 )
-        self.layer.backward(self.top, self.propagate_down, self.bottom)
+        try:
+            self.layer.backward(self.top, self.propagate_down, self.bottom)
+        except (AttributeError, IndexError, ValueError) as error:
+            if self._has_run:
+                raise
+            raise DefinitionError(
+                "its backward pass needs what its forward pass keeps. Run forward first."
+            ) from error

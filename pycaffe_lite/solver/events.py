@@ -31,6 +31,9 @@ class Listener:
     def test_interrupted(self, solver: Solver) -> None:
         pass
 
+    def iteration_started(self, solver: Solver) -> None:
+        """The diffs are cleared and any test is done. The passes come next."""
+
     def gradients_ready(self, solver: Solver) -> None:
         """The passes of an iteration are done, and the parameters' diffs hold their gradients."""
 

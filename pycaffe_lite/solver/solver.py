@@ -112,6 +112,7 @@ class Solver:
                 self.test_all()
             if self.stopping:
                 break
+            self._tell("iteration_started")
             self.net.debug_info = self.displaying and options.debug_info
             loss = self._accumulate_gradients()
             if self.net.context.dialect.skips_nan and loss.isnan():
@@ -120,7 +121,7 @@ class Solver:
                 continue
             self.loss.add(loss)
             self._tell("gradients_ready")
-            self._apply_update()
+            self.apply_update()
             self.iteration += 1
             if self._is_due(options.snapshot) or self.snapshot_requested:
                 self.snapshot()
@@ -136,7 +137,8 @@ class Solver:
             self.net.backward()
         return total.div_(self.options.iter_size)
 
-    def _apply_update(self) -> None:
+    def apply_update(self) -> None:
+        """From the gradients in the parameters' diffs. The caller counts the iteration."""
         step = self.schedule.step
         rate = self.schedule.rate(self.iteration, self.loss)
         self._tell("rate_chosen", rate, self.schedule.step != step)
