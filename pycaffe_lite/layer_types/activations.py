@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
 import torch
 from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.layer_types import fillers, layout
+from pycaffe_lite.layer_types import draws, fillers, layout
 from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, canonical_axis
 
 _aten = torch.ops.aten
@@ -149,9 +146,7 @@ class Dropout(Layer, kind="Dropout"):
         return [x * factors, factors]
 
     def _draw_factors(self, x: Tensor) -> Tensor:
-        keep = self.context.random.bernoulli(math.prod(x.shape), 1 - self._ratio)
-        mask = self.context.tensor(keep.view(np.uint8)).view(x.shape)
-        factors = layout.like(mask, x).to(x.dtype)
+        factors = draws.bernoulli(self.context, x, 1 - self._ratio)
         return factors.mul_(1 / (1 - self._ratio)) if self._scales_up else factors
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:

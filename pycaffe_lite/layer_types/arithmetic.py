@@ -65,16 +65,16 @@ class Exp(Layer, kind="Exp"):
 
     def configure(self) -> None:
         options = self.definition.exp_param
-        self._inner: float = _log_of_base(options) * options.scale
+        self.inner: float = _log_of_base(options) * options.scale
         with np.errstate(over="ignore"):
-            self._outer = float(np.exp(_log_of_base(options) * options.shift))
+            self.outer = float(np.exp(_log_of_base(options) * options.shift))
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [(inputs[0] * self._inner).exp() * self._outer]
+        return [(inputs[0] * self.inner).exp() * self.outer]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
-            bottom[0].diff = (top[0].data * top[0].diff).mul_(self._inner)
+            bottom[0].diff = (top[0].data * top[0].diff).mul_(self.inner)
 
 
 class Log(Layer, kind="Log"):
@@ -84,16 +84,16 @@ class Log(Layer, kind="Log"):
 
     def configure(self) -> None:
         self._options = self.definition.log_param
-        self._divisor = _log_of_base(self._options)
-        if not self._divisor:
+        self.divisor = _log_of_base(self._options)
+        if not self.divisor:
             raise DefinitionError("base must not be 1.")
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [_affine(inputs[0], self._options).log() / self._divisor]
+        return [_affine(inputs[0], self._options).log() / self.divisor]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:  # In two steps, for the same reason as in Power.
-            slope = self._options.scale / self._divisor / _affine(bottom[0].data, self._options)
+            slope = self._options.scale / self.divisor / _affine(bottom[0].data, self._options)
             bottom[0].diff = slope
             bottom[0].diff = slope * top[0].diff
 

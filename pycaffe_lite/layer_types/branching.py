@@ -62,7 +62,7 @@ class Slice(_Parts, kind="Slice"):
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options, shape, parts = self.definition.slice_param, shapes[0], len(self.definition.top)
-        axis = self._axis = axis_option(options, "slice_dim", shape)
+        axis = self.axis = axis_option(options, "slice_dim", shape)
         if not options.slice_point and shape[axis] % parts:
             raise DefinitionError(
                 f"its {parts} tops do not divide the size {shape[axis]} of axis {axis}. "
@@ -78,11 +78,11 @@ class Slice(_Parts, kind="Slice"):
         return [(*shape[:axis], size, *shape[axis + 1 :]) for size in self._sizes]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [part.clone() for part in inputs[0].split(self._sizes, self._axis)]
+        return [part.clone() for part in inputs[0].split(self._sizes, self.axis)]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
-            bottom[0].diff = torch.cat([blob.diff for blob in top], self._axis)
+            bottom[0].diff = torch.cat([blob.diff for blob in top], self.axis)
 
 
 class Concat(_Parts, kind="Concat"):
@@ -90,7 +90,7 @@ class Concat(_Parts, kind="Concat"):
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         first = shapes[0]
-        axis = self._axis = axis_option(self.definition.concat_param, "concat_dim", first)
+        axis = self.axis = axis_option(self.definition.concat_param, "concat_dim", first)
         before, after = first[:axis], first[axis + 1 :]
         for shape in shapes:
             if len(shape) != len(first) or (shape[:axis], shape[axis + 1 :]) != (before, after):
@@ -101,10 +101,10 @@ class Concat(_Parts, kind="Concat"):
         return [(*before, sum(shape[axis] for shape in shapes), *after)]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [torch.cat(list(inputs), self._axis)]
+        return [torch.cat(list(inputs), self.axis)]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
-        parts = top[0].diff.split([blob.shape[self._axis] for blob in bottom], self._axis)
+        parts = top[0].diff.split([blob.shape[self.axis] for blob in bottom], self.axis)
         for blob, part, propagate in zip(bottom, parts, propagate_down, strict=True):
             if propagate:
                 blob.diff = part.clone()  # Later kernels want it dense.
@@ -131,25 +131,25 @@ class Eltwise(Layer, kind="Eltwise"):
 
     def configure(self) -> None:
         options, bottoms = self.definition.eltwise_param, len(self.definition.bottom)
-        self._operation = schema.enum_name(options, "operation")
+        self.operation = schema.enum_name(options, "operation")
         self._stable: bool = options.stable_prod_grad
-        self.reads_bottom = self._operation == "PROD"
+        self.reads_bottom = self.operation == "PROD"
         self.reads_top = self.reads_bottom and not self._stable
-        self._coefficients: list[float] = list(options.coeff) or [1] * bottoms
-        if len(self._coefficients) != bottoms:
+        self.coefficients: list[float] = list(options.coeff) or [1] * bottoms
+        if len(self.coefficients) != bottoms:
             raise DefinitionError(
                 f"it has {len(options.coeff)} coeff values for {bottoms} bottoms. "
                 "Give one for each, or none."
             )
-        if options.coeff and self._operation == "PROD":
+        if options.coeff and self.operation == "PROD":
             raise DefinitionError("only SUM takes coeff values, not PROD.")
-        if options.coeff and self._operation == "MAX":
+        if options.coeff and self.operation == "MAX":
             self.warn("MAX ignores its coeff values, as in Caffe.")
         in_place = self.definition.top[0] == self.definition.bottom[0]
-        self._loses_first = in_place and self._operation != "PROD"
-        if self._loses_first:
+        self.loses_first = in_place and self.operation != "PROD"
+        if self.loses_first:
             self.warn(
-                f"in place, {self._operation} wipes out its first bottom before reading it, as in "
+                f"in place, {self.operation} wipes out its first bottom before reading it, as in "
                 "Caffe. Give its top another name."
             )
 
@@ -163,15 +163,15 @@ class Eltwise(Layer, kind="Eltwise"):
         return shapes[:1]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        if self._operation == "PROD":
+        if self.operation == "PROD":
             return [functools.reduce(torch.mul, inputs)]
-        if self._loses_first:
-            blank = 0 if self._operation == "SUM" else torch.finfo(torch.float32).min
+        if self.loses_first:
+            blank = 0 if self.operation == "SUM" else torch.finfo(torch.float32).min
             inputs = [torch.full_like(inputs[0], blank), *inputs[1:]]
-        if self._operation == "MAX":
+        if self.operation == "MAX":
             return _maximum(inputs)
-        total = _times(inputs[0], self._coefficients[0])
-        for x, coefficient in zip(inputs[1:], self._coefficients[1:], strict=True):
+        total = _times(inputs[0], self.coefficients[0])
+        for x, coefficient in zip(inputs[1:], self.coefficients[1:], strict=True):
             total = total.add(x, alpha=coefficient)
         return [total]
 
@@ -180,9 +180,9 @@ class Eltwise(Layer, kind="Eltwise"):
         for i, blob in enumerate(bottom):
             if not propagate_down[i]:
                 continue
-            if self._operation == "SUM":
-                blob.diff = _times(top[0].diff, self._coefficients[i])
-            elif self._operation == "MAX":
+            if self.operation == "SUM":
+                blob.diff = _times(top[0].diff, self.coefficients[i])
+            elif self.operation == "MAX":
                 blob.diff = torch.where(self.kept[0] == i, top[0].diff, 0)
             else:
                 others = (other.data for j, other in enumerate(bottom) if j != i)

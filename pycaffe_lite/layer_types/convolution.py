@@ -25,64 +25,64 @@ from pycaffe_lite.layer_types.base import (
 )
 
 
-class _Windowed(Layer):
+class Windowed(Layer):
     """Axes before `axis` are batch, `axis` holds the channels, and those after it are spatial."""
 
     def setup(self, shapes: Shapes) -> None:
         options = self.definition.convolution_param
-        self._axis = canonical_axis(options.axis, shapes[0])
-        spatial = len(shapes[0]) - self._axis - 1
-        self._kernel = _sizes(options, "kernel_size", spatial, default=None)
-        self._stride = _sizes(options, "stride", spatial, default=1)
-        self._pad = _sizes(options, "pad", spatial, default=0)
-        self._dilation = _sizes(options, "dilation", spatial, default=1)
-        self._spans = [d * (k - 1) + 1 for d, k in zip(self._dilation, self._kernel, strict=True)]
-        self._channels = shapes[0][self._axis]
-        self._overhang = [0] * spatial
+        self.axis = canonical_axis(options.axis, shapes[0])
+        spatial = len(shapes[0]) - self.axis - 1
+        self.kernel = _sizes(options, "kernel_size", spatial, default=None)
+        self.stride = _sizes(options, "stride", spatial, default=1)
+        self.pad = _sizes(options, "pad", spatial, default=0)
+        self.dilation = _sizes(options, "dilation", spatial, default=1)
+        self._spans = [d * (k - 1) + 1 for d, k in zip(self.dilation, self.kernel, strict=True)]
+        self.channels = shapes[0][self.axis]
+        self.overhang = [0] * spatial
 
     def _spatial_sizes(self, shapes: Shapes) -> Shape:
         shape = shapes[0]
         if any(other != shape for other in shapes):
             raise DefinitionError(f"its bottoms need one shape, but have {list(shapes)}.")
-        if len(shape) != self._axis + 1 + len(self._kernel) or shape[self._axis] != self._channels:
+        if len(shape) != self.axis + 1 + len(self.kernel) or shape[self.axis] != self.channels:
             raise DefinitionError(
-                f"it was set up for {self._channels} channels and {len(self._kernel)} spatial "
+                f"it was set up for {self.channels} channels and {len(self.kernel)} spatial "
                 f"axes, but its bottom now has the shape {shape}."
             )
-        return shape[self._axis + 1 :]
+        return shape[self.axis + 1 :]
 
     def _window_counts(self, sizes: Shape) -> Shape:
-        rooms = [n + 2 * p - k for n, p, k in zip(sizes, self._pad, self._spans, strict=True)]
+        rooms = [n + 2 * p - k for n, p, k in zip(sizes, self.pad, self._spans, strict=True)]
         # Caffe's division rounds towards zero, so a window may hang over by less than a stride.
-        self._overhang = [max(-room, 0) for room in rooms]
-        if any(over >= stride for over, stride in zip(self._overhang, self._stride, strict=True)):
+        self.overhang = [max(-room, 0) for room in rooms]
+        if any(over >= stride for over, stride in zip(self.overhang, self.stride, strict=True)):
             raise DefinitionError(
                 f"its kernel spans {tuple(self._spans)}, more than its input of size {sizes} "
-                f"with the padding {self._pad}."
+                f"with the padding {self.pad}."
             )
-        return tuple(max(room, 0) // s + 1 for room, s in zip(rooms, self._stride, strict=True))
+        return tuple(max(room, 0) // s + 1 for room, s in zip(rooms, self.stride, strict=True))
 
     def _padded(self, x: Tensor, pad: Shape) -> Tensor:
-        margins = [(p, p + over) for p, over in zip(pad, self._overhang, strict=True)]
+        margins = [(p, p + over) for p, over in zip(pad, self.overhang, strict=True)]
         return torch.constant_pad_nd(x, [side for pair in reversed(margins) for side in pair])
 
 
-class Im2col(_Windowed, kind="Im2col"):
+class Im2col(Windowed, kind="Im2col"):
     """Each window becomes a column: by channel, then by the kernel's axes."""
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         counts = self._window_counts(self._spatial_sizes(shapes))
-        return [(*shapes[0][: self._axis], self._channels * math.prod(self._kernel), *counts)]
+        return [(*shapes[0][: self.axis], self.channels * math.prod(self.kernel), *counts)]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        x, first, axes = self._padded(inputs[0], self._pad), self._axis + 1, len(self._kernel)
+        x, first, axes = self._padded(inputs[0], self.pad), self.axis + 1, len(self.kernel)
         for i in range(axes):
-            x = x.unfold(first + i, self._spans[i], self._stride[i])[..., :: self._dilation[i]]
+            x = x.unfold(first + i, self._spans[i], self.stride[i])[..., :: self.dilation[i]]
         x = x.movedim(tuple(range(-axes, 0)), tuple(range(first, first + axes)))
-        return [x.flatten(self._axis, self._axis + axes)]
+        return [x.flatten(self.axis, self.axis + axes)]
 
 
-class Convolution(_Windowed, kind="Convolution"):
+class Convolution(Windowed, kind="Convolution"):
     """All bottoms share the filters."""
 
     bottom_count: ClassVar[Count] = (1, None)
@@ -95,44 +95,48 @@ class Convolution(_Windowed, kind="Convolution"):
         options, bottoms = self.definition.convolution_param, len(self.definition.bottom)
         if len(self.definition.top) != bottoms:
             raise DefinitionError(f"it needs one top for each of its {bottoms} bottoms.")
-        self._outputs, self._groups = positive(options, "num_output"), positive(options, "group")
+        self.outputs, self.groups = positive(options, "num_output"), positive(options, "group")
 
     def setup(self, shapes: Shapes) -> None:
         super().setup(shapes)
         options = self.definition.convolution_param
-        if self._channels % self._groups or self._outputs % self._groups:
+        if self.channels % self.groups or self.outputs % self.groups:
             raise DefinitionError(
-                f"group {self._groups} must divide both the {self._channels} input channels "
-                f"and num_output, {self._outputs}."
+                f"group {self.groups} must divide both the {self.channels} input channels "
+                f"and num_output, {self.outputs}."
             )
         self.top_shapes(shapes)
-        first, second = (self._outputs, self._channels)[:: -1 if self.transposed else 1]
+        first, second = (self.outputs, self.channels)[:: -1 if self.transposed else 1]
         weights = self.add_param(
-            (first, second // self._groups, *self._kernel), options.weight_filler
+            (first, second // self.groups, *self.kernel), options.weight_filler
         )
         weights.data = self._arrange(weights.data)
         if options.bias_term:
-            self.add_param((self._outputs,), options.bias_filler)
+            self.add_param((self.outputs,), options.bias_filler)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         sizes = self._spatial_sizes(shapes)
-        self._arrange = self._layout_for(sizes, self._channels)
-        weights = (self._outputs, self._channels, *self._kernel)
+        self._arrange = self._layout_for(sizes, self.channels)
+        counts = self._window_counts(sizes)
+        return [(*shapes[0][: self.axis], self.outputs, *counts)] * len(shapes)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        # Not in `top_shapes`, where a rule on the batch size would tie a traced graph to that size.
+        super().reshape(bottom, top)
+        weights = (self.outputs, self.channels, *self.kernel)
         self._spectral = (
             self.context.device.type == "cpu"
-            and {self._axis, self._groups, *self._stride, *self._dilation} == {1}
-            and spectral.pays_off(shapes[0], weights, self._pad)
-        )
-        return [(*shapes[0][: self._axis], self._outputs, *self._window_counts(sizes))] * len(
-            shapes
+            and not self.transposed
+            and {self.axis, self.groups, *self.stride, *self.dilation} == {1}
+            and spectral.pays_off(bottom[0].shape, weights, self.pad)
         )
 
     def _layout_for(self, sizes: Shape, channels: int) -> Callable[[Tensor], Tensor]:
         """Channels last, but for cases that oneDNN gets wrong in it (torch 2.11 and 2.13)."""
         # It gives a false weight gradient for a strided 1x1 kernel on a few channels ...
-        few = set(self._kernel) == {1} != set(self._stride) and channels < 16 * self._groups
+        few = set(self.kernel) == {1} != set(self.stride) and channels < 16 * self.groups
         # ... and can crash if a window meets only padding, or a step is wider than the data.
-        axes = zip(self._pad, self._spans, self._stride, sizes, strict=True)
+        axes = zip(self.pad, self._spans, self.stride, sizes, strict=True)
         blind = any(pad >= span or (pad and stride > size) for pad, span, stride, size in axes)
         return layout.row_major if few or blind else layout.channels_last
 
@@ -144,16 +148,14 @@ class Convolution(_Windowed, kind="Convolution"):
         weights, bias = self._arrange(params[0]), params[1] if len(params) > 1 else None
         results = []
         for x in inputs:
-            if any(self._overhang):
-                x = self._padded(x, (0,) * len(self._pad))
+            if any(self.overhang):
+                x = self._padded(x, (0,) * len(self.pad))
             y = self._apply(self._as_batch(x), weights, bias)
-            results.append(
-                y if self._axis == 1 else y.reshape(*x.shape[: self._axis], *y.shape[1:])
-            )
+            results.append(y if self.axis == 1 else y.reshape(*x.shape[: self.axis], *y.shape[1:]))
         return results
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
-        if not 1 <= len(self._kernel) <= 3 or any(self._overhang):
+        if not 1 <= len(self.kernel) <= 3 or any(self.overhang):
             super().backward(top, propagate_down, bottom)
             return
         wants_weights = self.wants_gradient[0]
@@ -172,22 +174,22 @@ class Convolution(_Windowed, kind="Convolution"):
     def _gradients(self, x: Tensor, dy: Tensor, for_x: bool, for_weights: bool) -> Tensors:
         weights = self._arrange(self.params[0].data)
         if self._spectral and for_x and for_weights:
-            return spectral.gradients(x, weights, dy, self._pad)
-        geometry = self._geometry(len(self._kernel), self.transposed)
+            return spectral.gradients(x, weights, dy, self.pad)
+        geometry = self._geometry(len(self.kernel), self.transposed)
         found: Tensors = torch.ops.aten.convolution_backward(
             dy, x, weights, None, *geometry, [for_x, for_weights, False]
         )
         return found[:2]
 
     def _as_batch(self, x: Tensor) -> Tensor:
-        return self._arrange(x if self._axis == 1 else x.reshape(-1, *x.shape[self._axis :]))
+        return self._arrange(x if self.axis == 1 else x.reshape(-1, *x.shape[self.axis :]))
 
     def _geometry(
         self, axes: int, transposed: bool
     ) -> tuple[Shape, Shape, Shape, bool, Shape, int]:
         """The arguments of torch's convolution, for the last spatial axes."""
-        stride, pad, dilation = (s[-axes:] for s in (self._stride, self._pad, self._dilation))
-        return stride, pad, dilation, transposed, (0,) * axes, self._groups
+        stride, pad, dilation = (s[-axes:] for s in (self.stride, self.pad, self.dilation))
+        return stride, pad, dilation, transposed, (0,) * axes, self.groups
 
     def _apply(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
         return self._convolve(x, weights, bias)
@@ -195,11 +197,11 @@ class Convolution(_Windowed, kind="Convolution"):
     def _convolve(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
         axes = x.dim() - 2
         if axes == 0:
-            return torch.conv1d(x[..., None], weights[..., None], bias, groups=self._groups)[..., 0]
+            return torch.conv1d(x[..., None], weights[..., None], bias, groups=self.groups)[..., 0]
         if axes <= 3:
             return torch.convolution(x, weights, bias, *self._geometry(axes, transposed=False))
         # Torch stops at three axes. Beyond, the first joins the batch, and its taps are summed.
-        stride, pad, dilation = self._stride[-axes], self._pad[-axes], self._dilation[-axes]
+        stride, pad, dilation = self.stride[-axes], self.pad[-axes], self.dilation[-axes]
         x = torch.constant_pad_nd(x, (0, 0) * (axes - 1) + (pad, pad))
         windows = x.unfold(2, self._spans[-axes], stride).transpose(1, 2).flatten(0, 1)
         parts = [
@@ -216,20 +218,20 @@ class Deconvolution(Convolution, kind="Deconvolution"):
     transposed = True
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        axes = zip(self._spatial_sizes(shapes), self._stride, self._spans, self._pad, strict=True)
+        axes = zip(self._spatial_sizes(shapes), self.stride, self._spans, self.pad, strict=True)
         self._sizes = tuple(s * (n - 1) + k - 2 * p for n, s, k, p in axes)
         if min(self._sizes, default=1) < 1:
             raise DefinitionError(
-                f"pad {self._pad} leaves nothing of a bottom of shape {shapes[0]}."
+                f"pad {self.pad} leaves nothing of a bottom of shape {shapes[0]}."
             )
-        self._arrange, self._spectral = self._layout_for(self._sizes, self._outputs), False
-        return [(*shapes[0][: self._axis], self._outputs, *self._sizes)] * len(shapes)
+        self._arrange = self._layout_for(self._sizes, self.outputs)
+        return [(*shapes[0][: self.axis], self.outputs, *self._sizes)] * len(shapes)
 
     def _apply(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-        axes = len(self._kernel)
+        axes = len(self.kernel)
         if 1 <= axes <= 3:
             return torch.convolution(x, weights, bias, *self._geometry(axes, transposed=True))
-        blank = x.new_zeros(x.shape[0], self._outputs, *self._sizes)
+        blank = x.new_zeros(x.shape[0], self.outputs, *self._sizes)
         y: Tensor = torch.func.vjp(lambda z: self._convolve(z, weights, None), blank)[1](x)[0]
         return y if bias is None else y + bias.reshape(-1, *(1,) * axes)
 

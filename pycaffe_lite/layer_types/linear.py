@@ -61,11 +61,27 @@ class Dense(Layer):
     def multiplications(self, bottom: Shapes, top: Shapes) -> int:
         return math.prod(top[0]) * self.inputs
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
+    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         if self.unit_rows and not self.matrix_is_bottom:
-            rows = self.params[0].data.view(self.outputs, self.inputs)
-            rows.mul_((rows.square().sum(1, keepdim=True) + 1e-6).rsqrt())
-        super().forward(bottom, top)
+            params = [self.with_unit_rows(params[0]), *params[1:]]
+        return self.compare(inputs, params)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        params = [blob.data for blob in self.params]
+        if self.unit_rows and not self.matrix_is_bottom:
+            params[0].copy_(self.with_unit_rows(params[0]))
+        results = self.compare([blob.data for blob in bottom], params)
+        for blob, result in zip(top, results, strict=False):
+            blob.data = result
+        self.kept = results[len(top) :]
+
+    def with_unit_rows(self, matrix: Tensor) -> Tensor:
+        rows = matrix.reshape(self.outputs, self.inputs)
+        return (rows * (rows.square().sum(1, keepdim=True) + 1e-6).rsqrt()).view(matrix.shape)
+
+    def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
+        """`compute`, given the rows as they are to be used."""
+        raise NotImplementedError
 
     def wants_matrix_gradient(self, propagate_down: Flags) -> bool:
         return propagate_down[1] if self.matrix_is_bottom else self.wants_gradient[0]
@@ -100,7 +116,7 @@ class InnerProduct(Dense, kind="InnerProduct"):
         if self.options.bias_term:
             self.add_param((self.outputs,), self.options.bias_filler)
 
-    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+    def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         weights = self._outputs_first(inputs[1] if self.matrix_is_bottom else params[0])
         return [torch.nn.functional.linear(inputs[0].flatten(self.axis), weights, *params[1:])]
 

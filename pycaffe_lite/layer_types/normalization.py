@@ -30,11 +30,11 @@ class BatchNorm(Layer, kind="BatchNorm"):
     def configure(self) -> None:
         options = self.definition.batch_norm_param
         stated = options.HasField("use_global_stats")
-        self._use_stored: bool = options.use_global_stats if stated else not self.training
+        self.use_stored: bool = options.use_global_stats if stated else not self.training
         self._decay: float = options.moving_average_fraction
-        if not (self._use_stored or options.HasField("moving_average_fraction")):
+        if not (self.use_stored or options.HasField("moving_average_fraction")):
             self._decay = self.context.dialect.batch_norm_fraction()
-        self._eps: float = options.eps
+        self.eps: float = options.eps
         specs = self.definition.param
         if any(spec.lr_mult for spec in specs[:3]):
             raise DefinitionError(
@@ -60,36 +60,40 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
-        if self._use_stored:
+        if self.use_stored:
             factor = torch.where(params[2] == 0, 0, 1 / params[2])
             mean, variance = params[0] * factor, params[1] * factor
-            y, *_ = torch.native_batch_norm(x, None, None, mean, variance, False, 0, self._eps)
-            return [y, (variance + self._eps).rsqrt()]
+            y, *_ = torch.native_batch_norm(x, None, None, mean, variance, False, 0, self.eps)
+            return [y, (variance + self.eps).rsqrt()]
         # With a momentum of 1, torch leaves the batch's mean and unbiased variance in these two.
         mean, variance = torch.zeros_like(params[0]), torch.zeros_like(params[0])
-        y, _, inverse = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self._eps)
+        y, _, inverse = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self.eps)
         if x.numel() == x.shape[1]:  # One value: Caffe gets exact zeros, torch noise and NaN.
             y, variance = x - x, torch.zeros_like(variance)
         return [y, inverse, x, mean, variance]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         super().forward(bottom, top)
-        if not self._use_stored:
-            terms: list[Tensor | float] = [*self.kept[2:], 1]
-            for total, term in zip(self.params, terms, strict=True):
-                total.data.mul_(self._decay).add_(term)
+        self.accumulate([blob.data for blob in self.params], self.kept)
+
+    def accumulate(self, totals: Tensors, kept: Tensors) -> None:
+        """Add the batch's statistics, which `compute` has kept, to the sums."""
+        if not self.use_stored:
+            terms: list[Tensor | float] = [kept[2].detach(), kept[3].detach(), 1]
+            for total, term in zip(totals, terms, strict=True):
+                total.mul_(self._decay).add_(term)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Writes the bottom's diff whether it is wanted or not."""
         dy, inverse = top[0].diff, self.kept[0]
-        if self._use_stored:
+        if self.use_stored:
             bottom[0].diff = dy * inverse.view(-1, *(1,) * (dy.dim() - 2))
             return
         _, x, mean, _ = self.kept
         # The CUDA kernel wants a factor, though there is none to learn.
         ones, only_x = torch.ones_like(mean), [True, False, False]
         bottom[0].diff, *_ = torch.ops.aten.native_batch_norm_backward(
-            layout.like(dy, x), x, ones, None, None, mean, inverse, True, self._eps, only_x
+            layout.like(dy, x), x, ones, None, None, mean, inverse, True, self.eps, only_x
         )
 
 
@@ -103,10 +107,10 @@ class LRN(Layer, kind="LRN"):
 
     def configure(self) -> None:
         self._options = options = self.definition.lrn_param
-        self.reads_top = self._across = options.norm_region == options.ACROSS_CHANNELS
+        self.reads_top = self.across = options.norm_region == options.ACROSS_CHANNELS
         if options.local_size % 2 == 0:
             raise DefinitionError(f"local_size must be odd, not {options.local_size}.")
-        if not self._across and options.k != 1:
+        if not self.across and options.k != 1:
             self.warn("WITHIN_CHANNEL ignores k, as in Caffe.")
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
@@ -115,7 +119,7 @@ class LRN(Layer, kind="LRN"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x, options = inputs[0], self._options
         size = options.local_size
-        if self._across:
+        if self.across:
             base = self._neighbours(x * x).mul_(options.alpha / size).add_(options.k)
         else:
             base = 1 + options.alpha * torch.nn.functional.avg_pool2d(x * x, size, 1, size // 2)
@@ -128,7 +132,7 @@ class LRN(Layer, kind="LRN"):
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Across channels, it writes the bottom's diff whether it is wanted or not."""
-        if not self._across:
+        if not self.across:
             super().backward(top, propagate_down, bottom)
             return
         (base, factor), dy, options = self.kept, top[0].diff, self._options
@@ -148,8 +152,8 @@ class MVN(Layer, kind="MVN"):
     """y = (x - mean) / (std + eps), by sample or by channel. Backward is not the true gradient."""
 
     def configure(self) -> None:
-        self.reads_top = self._divides = self.definition.mvn_param.normalize_variance
-        self._axes = (1, 2, 3) if self.definition.mvn_param.across_channels else (2, 3)
+        self.reads_top = self.divides = self.definition.mvn_param.normalize_variance
+        self.axes = (1, 2, 3) if self.definition.mvn_param.across_channels else (2, 3)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         return [four_axes(shapes[0])]
@@ -157,15 +161,18 @@ class MVN(Layer, kind="MVN"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0].reshape(four_axes(inputs[0].shape))
         centred = x - self._mean(x)
-        if not self._divides:
+        if not self.divides:
             return [centred]
-        spread = self._mean(centred.square()).sqrt() + self.definition.mvn_param.eps
+        variance = self._mean(centred.square())
+        flat = variance == 0  # The root has no slope there, and autograd would give NaN.
+        deviation = variance.masked_fill(flat, 1).sqrt().masked_fill(flat, 0)
+        spread = deviation + self.definition.mvn_param.eps
         return [centred / spread, spread]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         y, dy = top[0].data, top[0].diff
         dx = dy - self._mean(dy)
-        bottom[0].diff = (dx - y * self._mean(dy * y)) / self.kept[0] if self._divides else dx
+        bottom[0].diff = (dx - y * self._mean(dy * y)) / self.kept[0] if self.divides else dx
 
     def _mean(self, values: Tensor) -> Tensor:
-        return values.mean(self._axes, keepdim=True)
+        return values.mean(self.axes, keepdim=True)

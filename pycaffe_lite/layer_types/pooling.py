@@ -15,7 +15,7 @@ from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.formats.schema import Message
-from pycaffe_lite.layer_types import layout
+from pycaffe_lite.layer_types import draws, layout
 from pycaffe_lite.layer_types.base import (
     Blobs,
     Flags,
@@ -78,8 +78,8 @@ class Pooling(Layer, kind="Pooling"):
     def configure(self) -> None:
         options = self.definition.pooling_param
         method = schema.enum_name(options, "pool")
-        self._is_max, self._is_average = method == "MAX", method == "AVE"
-        if len(self.definition.top) > 1 and not self._is_max:
+        self.is_max, self.is_average = method == "MAX", method == "AVE"
+        if len(self.definition.top) > 1 and not self.is_max:
             raise DefinitionError("only MAX pooling has a second top.")
         self._ceil: bool = options.round_mode == options.CEIL and options.ceil_mode
         self._global: bool = options.global_pooling
@@ -102,7 +102,7 @@ class Pooling(Layer, kind="Pooling"):
         shape = image_shape(shapes[0])
         if self._global:
             self._kernel = shape[2:]
-        self._rows, self._columns = rows, columns = [
+        self.rows, self.columns = rows, columns = [
             Windows.along(*axis, ceil=self._ceil, any_pad=any(self._pad))
             for axis in zip(shape[2:], self._kernel, self._stride, self._pad, strict=True)
         ]
@@ -111,7 +111,7 @@ class Pooling(Layer, kind="Pooling"):
                 f"its kernel, {self._kernel}, does not fit in its bottom of shape {shape}."
             )
         if rows.last_is_outside or columns.last_is_outside:
-            value = "-3.4e38" if self._is_max else "NaN or 0"
+            value = "-3.4e38" if self.is_max else "NaN or 0"
             self.warn(
                 f"the last window lies outside the input, and gives {value}, as in Caffe. "
                 "`round_mode: FLOOR` drops it."
@@ -121,9 +121,9 @@ class Pooling(Layer, kind="Pooling"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = layout.channels_last(inputs[0])
-        if self._is_average:
+        if self.is_average:
             return [self._average(x)]
-        y, where = self._maximum(x) if self._is_max else self._stochastic(x)
+        y, where = self._maximum(x) if self.is_max else self._stochastic(x)
         return [y, where.float(), where] if len(self.definition.top) > 1 else [y, where]
 
     def _average(self, x: Tensor) -> Tensor:
@@ -132,7 +132,7 @@ class Pooling(Layer, kind="Pooling"):
         sums = functional.avg_pool2d(
             self._padded(x, 0), self._kernel, self._stride, divisor_override=1
         )
-        return sums / torch.outer(self._rows.divisors(x.device), self._columns.divisors(x.device))
+        return sums / torch.outer(self.rows.divisors(x.device), self.columns.divisors(x.device))
 
     def _maximum(self, x: Tensor) -> tuple[Tensor, Tensor]:
         pool = functional.max_pool2d_with_indices
@@ -153,32 +153,32 @@ class Pooling(Layer, kind="Pooling"):
         running = windows.cumsum(4)
         total = running[..., -1]
         if not self.training:
-            y = torch.where(total > 0, windows.square().sum(4) / total, 0)
+            y = windows.square().sum(4) / torch.where(total > 0, total, math.inf)
             return y, torch.full_like(y, -1, dtype=torch.long)
-        chance = self.context.tensor(self.context.random.uniform(total.numel(), 0, 1))
-        pick = (running >= (chance.view(total.shape) * total)[..., None]).byte().argmax(4)
+        chance = draws.uniform(self.context, total, 0, 1)
+        pick = (running >= (chance * total)[..., None]).byte().argmax(4)
         row = torch.arange(total.shape[2], device=x.device)[:, None] * down + pick // width
         column = torch.arange(total.shape[3], device=x.device) * across + pick % width
         return windows.gather(4, pick[..., None])[..., 0], _position(row, column, x)
 
     def _padded(self, x: Tensor, value: float) -> Tensor:
-        return functional.pad(x, self._columns.margins + self._rows.margins, value=value)
+        return functional.pad(x, self.columns.margins + self.rows.margins, value=value)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if not propagate_down[0]:
             return
         dy, x = top[0].diff, bottom[0].data
         window = (self._kernel, self._stride, self._pad)
-        if self._torch_agrees and (self._is_max or self._is_average):
+        if self._torch_agrees and (self.is_max or self.is_average):
             # These kernels take only the shape and the layout from x.
             dy, x = layout.channels_last(dy), layout.channels_last(x)
             aten = torch.ops.aten
             bottom[0].diff = (
                 aten.max_pool2d_with_indices_backward(dy, x, *window, 1, self._ceil, self.kept[0])
-                if self._is_max
+                if self.is_max
                 else aten.avg_pool2d_backward(dy, x, *window, self._ceil, True, None)
             )
-        elif not self._is_average:  # Slot 0 takes the diffs of windows outside the input.
+        elif not self.is_average:  # Slot 0 takes the diffs of windows outside the input.
             slots = dy.new_zeros(*x.shape[:2], 1 + x.shape[2] * x.shape[3])
             bottom[0].diff = slots.scatter_add(2, self.kept[0].flatten(2) + 1, dy.flatten(2))[
                 ..., 1:
@@ -192,7 +192,7 @@ class SPP(Layer, kind="SPP"):
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options, shape = self.definition.spp_param, image_shape(shapes[0])
-        self._levels: list[tuple[Pooling, Blob]] = []
+        self.levels: list[tuple[Pooling, Shape]] = []
         for level in range(positive(options, "pyramid_height")):
             definition = schema.LayerParameter(name=self.name, type=self.kind, top=["level"])
             definition.phase, definition.pooling_param.pool = self.definition.phase, options.pool
@@ -204,13 +204,13 @@ class SPP(Layer, kind="SPP"):
             pooling = Pooling(Located(definition, self.place), self.context)
             with at(f"at level {level} of a bottom of shape {shape}"):
                 pooling.configure()
-            self._levels.append((pooling, Blob(self.context.device, pooling.top_shapes(shapes)[0])))
-        if len(self._levels) == 1:
-            return [self._levels[0][1].shape]
-        return [(shape[0], sum(math.prod(blob.shape[1:]) for _, blob in self._levels))]
+            self.levels.append((pooling, pooling.top_shapes(shapes)[0]))
+        if len(self.levels) == 1:
+            return [self.levels[0][1]]
+        return [(shape[0], sum(math.prod(top[1:]) for _, top in self.levels))]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        results = [pooling.compute(inputs, params) for pooling, _ in self._levels]
+        results = [pooling.compute(inputs, params) for pooling, _ in self.levels]
         levels = [result[0] for result in results]
         y = torch.cat([level.flatten(1) for level in levels], 1) if levels[1:] else levels[0]
         return [y, *(result[-1] for result in results)]
@@ -218,9 +218,10 @@ class SPP(Layer, kind="SPP"):
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if not propagate_down[0]:
             return
-        parts = top[0].diff.flatten(1).split([math.prod(b.shape[1:]) for _, b in self._levels], 1)
+        parts = top[0].diff.flatten(1).split([math.prod(s[1:]) for _, s in self.levels], 1)
         gradients = []
-        for (pooling, blob), part, where in zip(self._levels, parts, self.kept, strict=True):
+        for (pooling, shape), part, where in zip(self.levels, parts, self.kept, strict=True):
+            blob = Blob(self.context.device, shape)
             blob.diff, pooling.kept = part, [where]
             pooling.backward([blob], propagate_down, bottom)
             gradients.append(bottom[0].diff)

@@ -20,7 +20,7 @@ from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, 
 from pycaffe_lite.logs import glog
 
 
-class _Recurrent(Layer):
+class Recurrent(Layer):
     """Bottoms: x, cont, [static x], [first states]. Tops: the output, [last states].
 
     Unless it is exposed, the state carries over to the next pass. It never has a gradient.
@@ -36,16 +36,16 @@ class _Recurrent(Layer):
 
     def configure(self) -> None:
         options = self.definition.recurrent_param
-        self._size = positive(options, "num_output")
-        self._exposed = self.states if options.expose_hidden else 0
-        extra = len(self.definition.bottom) - 2 - self._exposed
-        if extra not in (0, 1) or len(self.definition.top) != 1 + self._exposed:
+        self.size = positive(options, "num_output")
+        self.exposed = self.states if options.expose_hidden else 0
+        extra = len(self.definition.bottom) - 2 - self.exposed
+        if extra not in (0, 1) or len(self.definition.top) != 1 + self.exposed:
             raise DefinitionError(
                 f"with expose_hidden {str(options.expose_hidden).lower()} it takes "
-                f"{2 + self._exposed} bottoms, or one more for a static input, and "
-                f"{1 + self._exposed} tops."
+                f"{2 + self.exposed} bottoms, or one more for a static input, and "
+                f"{1 + self.exposed} tops."
             )
-        self._static = bool(extra)
+        self.static = bool(extra)
         self.state: Tensors = ()
         if options.debug_info:
             self.warn("its own debug_info prints nothing, since the layer is not unrolled.")
@@ -55,10 +55,10 @@ class _Recurrent(Layer):
 
     def step_params(self, options: Message) -> list[tuple[Shape, Message]]:
         """The shapes and fillers of the parameters that each step uses."""
-        return [((self.gates * self._size, self._size), options.weight_filler)]
+        return [((self.gates * self.size, self.size), options.weight_filler)]
 
     def setup(self, shapes: Shapes) -> None:
-        options, width = self.definition.recurrent_param, self.gates * self._size
+        options, width = self.definition.recurrent_param, self.gates * self.size
         self.top_shapes(shapes)
         steps, streams = shapes[0][:2]
         glog.caffe(
@@ -68,13 +68,13 @@ class _Recurrent(Layer):
         )
         self.add_param((width, math.prod(shapes[0][2:])), options.weight_filler)
         self.add_param((width,), options.bias_filler)
-        if self._static:
+        if self.static:
             self.add_param((width, math.prod(shapes[2][1:])), options.weight_filler)
         for shape, filler in self.step_params(options):
             self.add_param(shape, filler)
         for shape, filler in self.step_params(options) * (steps - 1):
             self.context.filled(filler, shape)  # Caffe fills a copy for every step, and keeps one.
-        names = (name for i, name in enumerate(self.param_names) if self._static or i != 2)
+        names = (name for i, name in enumerate(self.param_names) if self.static or i != 2)
         for index, name in enumerate(names):
             glog.caffe("recurrent_layer.cpp:150", f"Adding parameter {index}: {name}")
 
@@ -85,31 +85,35 @@ class _Recurrent(Layer):
                 f"it needs x as (steps, streams, ...) and cont as (steps, streams), "
                 f"but they have the shapes {x} and {cont}."
             )
-        state = (1, x[1], self._size)
-        if self._static and shapes[2][:1] != x[1:2]:
+        state = (1, x[1], self.size)
+        if self.static and shapes[2][:1] != x[1:2]:
             raise DefinitionError(f"its static input needs {x[1]} streams, but has {shapes[2]}.")
-        if any(shape != state for shape in shapes[2 + self._static :]):
+        if any(shape != state for shape in shapes[2 + self.static :]):
             raise DefinitionError(f"its states need the shape {state}, but it has {list(shapes)}.")
-        if self.params and math.prod(x[2:]) != self.params[0].shape[1]:
-            inputs = self.params[0].shape[1]
-            raise DefinitionError(f"its weights take {inputs} inputs, but x now has the shape {x}.")
-        return [(*x[:2], self._size), *[state] * self._exposed]
+        sizes = {0: math.prod(x[2:])} | ({2: math.prod(shapes[2][1:])} if self.static else {})
+        for index, size in sizes.items() if self.params else ():
+            if size != self.params[index].shape[1]:
+                raise DefinitionError(
+                    f"its weights take {self.params[index].shape[1]} inputs, "
+                    f"but bottom {index} now has the shape {shapes[index]}."
+                )
+        return [(*x[:2], self.size), *[state] * self.exposed]
 
     def multiplications(self, bottom: Shapes, top: Shapes) -> int:
         steps, streams = bottom[0][:2]
-        uses = [1 if self._static and i == 2 else steps for i in range(len(self.params))]
+        uses = [1 if self.static and i == 2 else steps for i in range(len(self.params))]
         matrices = (p.count * n for p, n in zip(self.params, uses, strict=True) if p.shape[1:])
         return streams * sum(matrices)
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x, cont = inputs[0].flatten(2), inputs[1][..., None]
         drive = torch.nn.functional.linear(x, params[0], params[1])
-        if self._static:
+        if self.static:
             drive = drive + inputs[2].reshape(x.shape[1], -1) @ params[2].T
-        state = inputs[-self.states :] if self._exposed else self.state
+        state = inputs[-self.states :] if self.exposed else self.state
         if not state or state[0].shape[1] != x.shape[1]:
-            state = [x.new_zeros(1, x.shape[1], self._size)] * self.states
-        return self.run(drive, cont, [s[0] for s in state], params[2 + self._static :])
+            state = [x.new_zeros(1, x.shape[1], self.size)] * self.states
+        return self.run(drive, cont, [s[0] for s in state], params[2 + self.static :])
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         results = self.compute([blob.data for blob in bottom], [blob.data for blob in self.params])
@@ -119,13 +123,13 @@ class _Recurrent(Layer):
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """As in Caffe, it works out every diff, wanted or not."""
-        first = 2 + self._static
+        first = 2 + self.static
         weights = [blob.data for blob in self.params[first:]]
         d_drive, gradients = self.run_back(top[0].diff, bottom[1].data[..., None], weights)
         for blob, gradient in zip(self.params[first:], gradients, strict=True):
             blob.add_to_diff(gradient)
         self.params[1].add_to_diff(d_drive.sum((0, 1)))
-        for index, d in ((0, d_drive.flatten(0, 1)), (2, d_drive.sum(0)))[: 1 + self._static]:
+        for index, d in ((0, d_drive.flatten(0, 1)), (2, d_drive.sum(0)))[: 1 + self.static]:
             self.params[index].add_to_diff(d.T @ bottom[index].data.reshape(len(d), -1))
             bottom[index].diff = d @ self.params[index].data
 
@@ -159,7 +163,7 @@ def _lstm_slopes(before: Tensor, c: Tensor, gates: Tensor, cont: Tensor) -> Sequ
     return o * (1 - squashed * squashed), f, torch.cat(slopes, -1)
 
 
-class LSTM(_Recurrent, kind="LSTM"):
+class LSTM(Recurrent, kind="LSTM"):
     states, gates = 2, 4
     param_names = ("W_xc", "b_c", "W_xc_static", "W_hc")
 
@@ -185,14 +189,14 @@ class LSTM(_Recurrent, kind="LSTM"):
         return d_gates, [_over_all_steps(d_gates, h_before * cont)]
 
 
-class RNN(_Recurrent, kind="RNN"):
+class RNN(Recurrent, kind="RNN"):
     """h = tanh(W_x x + b + W_h cont h), and the output is tanh(W_o h + b_o)."""
 
     states, gates = 1, 1
     param_names = ("W_xh", "b_h", "W_xh_static", "W_hh", "W_ho", "b_o")
 
     def step_params(self, options: Message) -> list[tuple[Shape, Message]]:
-        return [*super().step_params(options) * 2, ((self._size,), options.bias_filler)]
+        return [*super().step_params(options) * 2, ((self.size,), options.bias_filler)]
 
     def run(self, drive: Tensor, cont: Tensor, state: Tensors, weights: Tensors) -> Tensors:
         hs, recurrent = [state[0]], weights[0].T

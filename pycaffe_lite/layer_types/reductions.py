@@ -15,8 +15,8 @@ class Reduction(Layer, kind="Reduction"):
     """Reduces all axes from `axis` on."""
 
     def configure(self) -> None:
-        self._operation = schema.enum_name(self.definition.reduction_param, "operation")
-        self.reads_bottom = self._operation in ("ASUM", "SUMSQ")
+        self.operation = schema.enum_name(self.definition.reduction_param, "operation")
+        self.reads_bottom = self.operation in ("ASUM", "SUMSQ")
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         self._axis = canonical_axis(self.definition.reduction_param.axis, shapes[0])
@@ -25,8 +25,8 @@ class Reduction(Layer, kind="Reduction"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0].flatten(self._axis)
         if self.reads_bottom:
-            x = x.abs() if self._operation == "ASUM" else x.square()
-        total = x.mean(-1) if self._operation == "MEAN" else x.sum(-1)
+            x = x.abs() if self.operation == "ASUM" else x.square()
+        total = x.mean(-1) if self.operation == "MEAN" else x.sum(-1)
         return [total * self.definition.reduction_param.coeff]
 
 

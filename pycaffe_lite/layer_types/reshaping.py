@@ -27,7 +27,7 @@ class Flatten(Layer, kind="Flatten"):
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options, shape = self.definition.flatten_param, shapes[0]
-        self._axes = start, end = [
+        self.axes = start, end = [
             canonical_axis(a, shape) for a in (options.axis, options.end_axis)
         ]
         if start > end:
@@ -35,7 +35,7 @@ class Flatten(Layer, kind="Flatten"):
         return [(*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [inputs[0].flatten(self._axes[0], self._axes[1])]
+        return [inputs[0].flatten(self.axes[0], self.axes[1])]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         top[0].share_data(bottom[0])
@@ -113,24 +113,24 @@ class Crop(Layer, kind="Crop"):
                 f"from axis {axis} on, the shape {model} at the offsets {offsets} does not lie "
                 f"inside a bottom of shape {shape}."
             )
-        self._part = (slice(None),) * axis + tuple(
+        self.part = (slice(None),) * axis + tuple(
             slice(o, o + size) for o, size in zip(offsets, sizes, strict=True)
         )
         return [shape[:axis] + sizes]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [inputs[0][self._part].clone()]
+        return [inputs[0][self.part].clone()]
 
 
 class Tile(Layer, kind="Tile"):
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options, shape = self.definition.tile_param, shapes[0]
-        self._repeats = [1] * len(shape)
-        self._repeats[canonical_axis(options.axis, shape)] = positive(options, "tiles")
-        return [tuple(size * times for size, times in zip(shape, self._repeats, strict=True))]
+        self.repeats = [1] * len(shape)
+        self.repeats[canonical_axis(options.axis, shape)] = positive(options, "tiles")
+        return [tuple(size * times for size, times in zip(shape, self.repeats, strict=True))]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [inputs[0].repeat(self._repeats)]
+        return [inputs[0].repeat(self.repeats)]
 
 
 class BatchReindex(Layer, kind="BatchReindex"):

@@ -25,11 +25,11 @@ class _Broadcast(Layer):
     bottom_count = (1, 2)
 
     def configure(self) -> None:
-        self._options: Message = getattr(self.definition, f"{self.kind.lower()}_param")
-        self._learned = len(self.definition.bottom) == 1
+        self.options: Message = getattr(self.definition, f"{self.kind.lower()}_param")
+        self.learned = len(self.definition.bottom) == 1
 
     def _learned_shape(self, shape: Shape) -> Shape:
-        options = self._options
+        options = self.options
         rest = shape[canonical_axis(options.axis, shape) :]
         if not -1 <= options.num_axes <= len(rest):
             raise DefinitionError(
@@ -39,8 +39,8 @@ class _Broadcast(Layer):
         return rest if options.num_axes == -1 else rest[: options.num_axes]
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        shape, operand = shapes[0], self.params[0].shape if self._learned else shapes[1]
-        axis = canonical_axis(self._options.axis, shape) if operand else 0
+        shape, operand = shapes[0], self.params[0].shape if self.learned else shapes[1]
+        axis = canonical_axis(self.options.axis, shape) if operand else 0
         end = axis + len(operand)
         for other in (operand, *(param.shape for param in self.params)):
             if shape[axis:end] != other:
@@ -54,7 +54,7 @@ class _Broadcast(Layer):
         return [shape]
 
     def _operand(self, inputs: Tensors, params: Tensors) -> Tensor:
-        return (params[0] if self._learned else inputs[1]).reshape(self._lined_up)
+        return (params[0] if self.learned else inputs[1]).reshape(self._lined_up)
 
     def _total(self, terms: Tensor) -> Tensor:
         """The sum over all that one element of the operand meets, as a new tensor."""
@@ -65,8 +65,8 @@ class Bias(_Broadcast, kind="Bias"):
     skip_tag = "bias_layer.cpp:13"
 
     def setup(self, shapes: Shapes) -> None:
-        if self._learned:
-            self.add_param(self._learned_shape(shapes[0]), self._options.filler)
+        if self.learned:
+            self.add_param(self._learned_shape(shapes[0]), self.options.filler)
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         return [inputs[0] + self._operand(inputs, params)]
@@ -77,16 +77,16 @@ class Scale(_Broadcast, kind="Scale"):
 
     def configure(self) -> None:
         super().configure()
-        self._has_bias: bool = self._options.bias_term
+        self.has_bias: bool = self.options.bias_term
         self.reads_bottom = self.definition.top[0] != self.definition.bottom[0]
-        self._bounds = [
-            getattr(self._options, name) if self._options.HasField(name) else None
+        self.bounds = [
+            getattr(self.options, name) if self.options.HasField(name) else None
             for name in ("min_value", "max_value")
         ]
 
     def setup(self, shapes: Shapes) -> None:
-        options = self._options
-        if self._learned:
+        options = self.options
+        if self.learned:
             if self.given_blobs:
                 log_skipped_filler("scale_layer.cpp:16")
             shape = self._learned_shape(shapes[0])
@@ -96,7 +96,7 @@ class Scale(_Broadcast, kind="Scale"):
         else:
             shape = shapes[1]
         self.top_shapes(shapes)
-        if self._has_bias:
+        if self.has_bias:
             self._add_bias(shape)
 
     def _add_bias(self, shape: Shape) -> None:
@@ -104,31 +104,32 @@ class Scale(_Broadcast, kind="Scale"):
         self.log_inner_layer()
         if self.given_blobs:
             log_skipped_filler("bias_layer.cpp:13")
-            if self._learned and len(self.given_blobs) == 1:
+            if self.learned and len(self.given_blobs) == 1:
                 self.warn("`blobs` has no bias, so the bias starts as the factor, as in Caffe.")
                 self.given_blobs *= 2
-        self.add_param(shape, self._options.bias_filler)
+        self.add_param(shape, self.options.bias_filler)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        if self._bounds != [None, None]:  # caffe-windows overwrites the factor itself.
-            factor = self.params[0] if self._learned else bottom[1]
-            factor.data = factor.data.clamp(*self._bounds)
+        if self.bounds != [None, None]:  # caffe-windows overwrites the factor itself.
+            factor = self.params[0] if self.learned else bottom[1]
+            factor.data = factor.data.clamp(*self.bounds)
         super().forward(bottom, top)
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        y = inputs[0] * self._operand(inputs, params)
-        return [y.add_(params[-1].reshape(self._lined_up)) if self._has_bias else y, inputs[0]]
+        factor = self._operand(inputs, params)
+        y = inputs[0] * (factor if self.bounds == [None, None] else factor.clamp(*self.bounds))
+        return [y.add_(params[-1].reshape(self._lined_up)) if self.has_bias else y, inputs[0]]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         dy, in_place = top[0].diff, top[0] is bottom[0]
-        factor = self.params[0] if self._learned else bottom[1]
-        if self._has_bias and self.wants_gradient[-1]:
+        factor = self.params[0] if self.learned else bottom[1]
+        if self.has_bias and self.wants_gradient[-1]:
             self.params[-1].add_to_diff(self._total(dy))
-        if self.wants_gradient[0] if self._learned else propagate_down[1]:
+        if self.wants_gradient[0] if self.learned else propagate_down[1]:
             product = dy * (self.kept[0] if in_place else bottom[0].data)
             one_to_one = factor.count == top[0].count
             # In the last two cases Caffe stores the gradient, where it should add it.
-            if not self._learned or one_to_one or self._outer == 1 < factor.count:
+            if not self.learned or one_to_one or self._outer == 1 < factor.count:
                 factor.diff = self._total(product)
             else:
                 factor.add_to_diff(self._total(product))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.formats.schema import Message
-from pycaffe_lite.layer_types import fillers, layout
+from pycaffe_lite.layer_types import draws, fillers
 from pycaffe_lite.layer_types.base import (
     Blobs,
     Flags,
@@ -39,16 +39,16 @@ class InnerDistance(Dense, kind="InnerDistance"):
     def configure(self) -> None:
         self.options, bottoms = self.definition.inner_distance_param, len(self.definition.bottom)
         self.matrix_is_bottom, self.unit_rows = bottoms > 1, self.options.normalize
-        self._l1 = is_l1(self.options, "distance_type")
+        self.l1 = is_l1(self.options, "distance_type")
         if self.options.update_center_only:
             self.label_bottoms = (2,)
             if bottoms != 3:
                 raise DefinitionError("update_center_only needs the bottoms x, weights and labels.")
 
-    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+    def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0].reshape(-1, self.inputs)
         w = (inputs[1] if self.matrix_is_bottom else params[0]).reshape(-1, self.inputs)
-        if self._l1:
+        if self.l1:
             distances = torch.cdist(x, w, p=1)
         else:  # In float64, since the terms nearly cancel for a near row.
             a, b = x.double(), w.double()
@@ -70,7 +70,7 @@ class InnerDistance(Dense, kind="InnerDistance"):
     def _gradient(self, a: Tensor, b: Tensor, g: Tensor, counts: Tensor) -> Tensor:
         """For the rows of `a`, given the diff of their distances from the rows of `b`."""
         g = g * counts
-        if not self._l1:
+        if not self.l1:
             return 2 * (g.sum(1, keepdim=True) * a - g @ b)
         self.warn(
             "the L1 gradient is faulty, as in caffe-windows: half of it ignores the top's diff."
@@ -91,6 +91,7 @@ class MarginInnerProduct(Dense, kind="MarginInnerProduct"):
     bottom_count = (2, 2)
     top_count = (1, 2)
     label_bottoms = (1,)
+    unit_rows = True
 
     def configure(self) -> None:
         self.options = self.definition.margin_inner_product_param
@@ -111,10 +112,13 @@ class MarginInnerProduct(Dense, kind="MarginInnerProduct"):
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         check_indices(bottom[1].data, self.outputs, "label", "Check num_output.")
         self.passes += 1
-        self.params[0].data.div_(self.params[0].data.norm(dim=1, keepdim=True))
         super().forward(bottom, top)
 
-    def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+    def with_unit_rows(self, matrix: Tensor) -> Tensor:
+        unit: Tensor = matrix / matrix.norm(dim=1, keepdim=True)
+        return unit
+
+    def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         x, label, blend = (
             inputs[0].reshape(-1, self.inputs),
             inputs[1].reshape(-1, 1).long(),
@@ -222,19 +226,21 @@ class ChannelScale(Layer, kind="ChannelScale"):
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         if self.params and self._options.do_forward:
-            factor = self.params[0].data.clamp_(max=self._options.max_global_scale)
-            factor.clamp_(min=self._options.min_global_scale)
+            self.params[0].data.copy_(self._bounded(self.params[0].data))
         super().forward(bottom, top)
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
         if not self._options.do_forward:
             return [x, x.new_zeros(1)]
-        return (
-            [x * params[0], params[0].clone()]
-            if params
-            else [_by_place(x, inputs[1]), x.new_zeros(1)]
-        )
+        if not params:
+            return [_by_place(x, inputs[1]), x.new_zeros(1)]
+        factor = self._bounded(params[0])
+        return [x * factor, factor]
+
+    def _bounded(self, factor: Tensor) -> Tensor:
+        options = self._options
+        return factor.clamp(max=options.max_global_scale).clamp(min=options.min_global_scale)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         dy, options = top[0].diff, self._options
@@ -256,7 +262,7 @@ class Flip(Layer, kind="Flip"):
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options = self.definition.flip_param
         flags = (False, False, options.flip_height, options.flip_width)
-        self._axes = [
+        self.axes = [
             axis
             for axis in range(len(four_axes(shapes[0])))
             if flags[axis] and axis < len(shapes[0])
@@ -264,7 +270,7 @@ class Flip(Layer, kind="Flip"):
         return shapes
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [inputs[0].flip(self._axes)]
+        return [inputs[0].flip(self.axes)]
 
 
 class Insanity(Layer, kind="Insanity"):
@@ -282,8 +288,7 @@ class Insanity(Layer, kind="Insanity"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x, low, high = inputs[0], self._low, self._high
         if self.training:
-            drawn = self.context.tensor(self.context.random.uniform(x.numel(), low, high))
-            q = layout.like(drawn.view(x.shape), x)
+            q = draws.uniform(self.context, x, low, high)
         else:
             q = (high - low) / x.new_tensor(abs(high / low)).log()
         return [torch.where(x > 0, x, x / q), q, x]

@@ -32,11 +32,11 @@ class ConvolutionDepthwise(Convolution, kind="ConvolutionDepthwise"):
         pass
 
     def setup(self, shapes: Shapes) -> None:
-        self._groups = self._outputs = shapes[0][canonical_axis(1, shapes[0])]
+        self.groups = self.outputs = shapes[0][canonical_axis(1, shapes[0])]
         options = self.definition.convolution_param
-        if options.HasField("num_output") and options.num_output != self._outputs:
+        if options.HasField("num_output") and options.num_output != self.outputs:
             self.warn(
-                f"num_output is ignored: it has one output for each of {self._outputs} channels."
+                f"num_output is ignored: it has one output for each of {self.outputs} channels."
             )
         super().setup(shapes)
 
@@ -61,14 +61,14 @@ class ShuffleChannel(Layer, kind="ShuffleChannel"):
     """Deals the channels of `group` equal runs out in turn."""
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        self._groups = positive(self.definition.shuffle_channel_param, "group")
+        self.groups = positive(self.definition.shuffle_channel_param, "group")
         channels = shapes[0][canonical_axis(1, shapes[0])]
-        if channels % self._groups:
-            raise DefinitionError(f"group {self._groups} must divide the {channels} channels.")
+        if channels % self.groups:
+            raise DefinitionError(f"group {self.groups} must divide the {channels} channels.")
         return shapes
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [inputs[0].unflatten(1, (self._groups, -1)).transpose(1, 2).flatten(1, 2)]
+        return [inputs[0].unflatten(1, (self.groups, -1)).transpose(1, 2).flatten(1, 2)]
 
 
 class Axpy(Layer, kind="Axpy"):

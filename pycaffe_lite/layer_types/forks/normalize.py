@@ -29,7 +29,7 @@ class Normalize(Layer, kind="Normalize"):
 
     def configure(self) -> None:
         options = self.definition.normalize_param
-        self.reads_bottom = self._l1 = is_l1(options, "normalize_type")
+        self.reads_bottom = self.l1 = is_l1(options, "normalize_type")
         self._through_length: bool = options.bp_norm and len(self.definition.top) == 2
         if options.fix_gradient:
             self.warn("fix_gradient has no effect, as on the CPU in caffe-windows.")
@@ -45,15 +45,15 @@ class Normalize(Layer, kind="Normalize"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0].reshape(four_axes(inputs[0].shape))
-        total = (x.abs() if self._l1 else x.square()).sum(1, keepdim=True) + 1e-6
-        length = total if self._l1 else total.sqrt()
+        total = (x.abs() if self.l1 else x.square()).sum(1, keepdim=True) + 1e-6
+        length = total if self.l1 else total.sqrt()
         return [x / length, length, length]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if not propagate_down[0]:
             return
         u, du = top[0].data, top[0].diff
-        slope = bottom[0].data.reshape(u.shape).sign() if self._l1 else u  # of the length
+        slope = bottom[0].data.reshape(u.shape).sign() if self.l1 else u  # of the length
         dx = (du - slope * (u * du).sum(1, keepdim=True)) / self.kept[-1]
         bottom[0].diff = dx + top[1].diff * slope if self._through_length else dx
 
@@ -65,7 +65,7 @@ class ScaledNormalize(Layer, kind="NormalizeBBox"):
 
     def setup(self, shapes: Shapes) -> None:
         name = "norm_param" if self.definition.HasField("norm_param") else "normalize_bbox_param"
-        self._options = options = getattr(self.definition, name)
+        self.options = options = getattr(self.definition, name)
         if len(shapes[0]) < 2:
             raise DefinitionError(f"its bottom needs two axes or more, but has {shapes[0]}.")
         filler = options.scale_filler if options.HasField("scale_filler") else fillers.constant(1)
@@ -73,6 +73,6 @@ class ScaledNormalize(Layer, kind="NormalizeBBox"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
-        axes = list(range(1, x.dim())) if self._options.across_spatial else [1]
-        length = (x.square().sum(axes, keepdim=True) + self._options.eps).sqrt()
+        axes = list(range(1, x.dim())) if self.options.across_spatial else [1]
+        length = (x.square().sum(axes, keepdim=True) + self.options.eps).sqrt()
         return [x / length * params[0].reshape(-1, *(1,) * (x.dim() - 2))]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +12,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.blobs import Floats
 from pycaffe_lite.layer_types.base import (
     Blobs,
     Flags,
@@ -39,28 +40,48 @@ class ROIPooling(Layer, kind="ROIPooling"):
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         check_indices(bottom[1].data.reshape(-1, 5)[:, 0], bottom[0].shape[0], "image number")
-        super().forward(bottom, top)
+        # One row for each pixel, after a row of zeros for the empty bins.
+        x = bottom[0].data
+        pixels = torch.constant_pad_nd(x.permute(0, 2, 3, 1).flatten(0, 2), (0, 0, 1, 0))
+        chosen = [pixels.new_zeros(0, pixels.shape[1], dtype=torch.long)]
+        regions = bottom[1].data.reshape(-1, 5)
+        bounds = map(to_array, [regions[:, 0].long(), *self._bins(regions, x)])
+        for region in zip(*bounds, strict=True):
+            members = self.context.tensor(_members(region, *x.shape[2:]))
+            chosen.append(members.gather(1, pixels[members].max(1).indices))
+        self.kept = [torch.cat(chosen)]
+        y = pixels.gather(0, self.kept[0]).view(-1, *self._grid, pixels.shape[1])
+        top[0].data = y.permute(0, 3, 1, 2)
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        # One row for each pixel, after a row of zeros for the empty bins.
-        pixels = torch.constant_pad_nd(inputs[0].permute(0, 2, 3, 1).flatten(0, 2), (0, 0, 1, 0))
-        chosen = [pixels.new_zeros(0, pixels.shape[1], dtype=torch.long)]
-        for region in to_array(inputs[1].detach()).reshape(-1, 5):
-            members = self.context.tensor(self._members(region, *inputs[0].shape[2:]))
-            chosen.append(members.gather(1, pixels.detach()[members].max(1).indices))
-        where = torch.cat(chosen)
-        y = pixels.gather(0, where).view(-1, *self._grid, pixels.shape[1])
-        return [y.permute(0, 3, 1, 2), where]
+        """In shapes that do not depend on the regions, unlike `forward`, so that it can be traced.
 
-    def _members(self, region: Floats, height: int, width: int) -> NDArray[np.int64]:
-        """For each bin, its rows of `pixels`. A small bin repeats some, to fill the array."""
-        scaled = region[1:] * np.float32(self.definition.roi_pooling_param.spatial_scale)
-        left, top, right, bottom = np.trunc(scaled + np.copysign(0.5, scaled, dtype=np.float64))
-        rows, has_rows = _bins(top, bottom, self._grid[0], height)
-        columns, has_columns = _bins(left, right, self._grid[1], width)
-        members = 1 + (int(region[0]) * height + rows[:, None, :, None]) * width + columns[:, None]
-        members *= (has_rows[:, None] & has_columns)[..., None, None]
-        return members.reshape(math.prod(self._grid), -1)
+        It tabulates the maxima of all blocks whose sides are powers of 2. Four of them cover a bin.
+        """
+        x, regions = inputs[0], inputs[1].reshape(-1, 5)
+        top, bottom, left, right = self._bins(regions, x)
+        table = _block_maxima(_block_maxima(x.permute(0, 2, 3, 1), -3), -2)
+        down, rows = _cover(top[:, :, None], bottom[:, :, None], x.shape[2])
+        across, columns = _cover(left[:, None], right[:, None], x.shape[3])
+        image = regions[:, :1, None].long()
+        blocks = [table[across, down, image, row, column] for row in rows for column in columns]
+        filled = (bottom > top)[:, :, None] & (right > left)[:, None]
+        return [torch.where(filled[..., None], torch.stack(blocks).amax(0), 0).permute(0, 3, 1, 2)]
+
+    def _bins(self, regions: Tensor, x: Tensor) -> Tensors:
+        """For each region: where its rows of bins start and end, and its columns."""
+        scaled = regions[:, 1:].detach().float() * self.definition.roi_pooling_param.spatial_scale
+        corners = scaled.trunc() + (2 * scaled.frac()).trunc()  # Halves round away from zero.
+        bounds = []
+        for axis, count, size in zip((1, 0), self._grid, x.shape[2:], strict=True):
+            first, last = corners[:, axis, None], corners[:, axis + 2, None]
+            length = (last - first + 1).clamp(min=1)
+            # By a tensor: a GPU would multiply by the inverse of a number, and round otherwise.
+            step = length / torch.full_like(length, count)
+            edges = torch.arange(count + 1, device=x.device) * step
+            bounds += [first + edges[:, :-1].floor(), first + edges[:, 1:].ceil()]
+            bounds[-2:] = [bound.nan_to_num().clamp(0, size).long() for bound in bounds[-2:]]
+        return bounds
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
@@ -72,18 +93,32 @@ class ROIPooling(Layer, kind="ROIPooling"):
             bottom[0].diff = pixels[1:].view(num, height, width, channels).permute(0, 3, 1, 2)
 
 
-def _bins(
-    first: float, last: float, count: int, size: int
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """The positions in each bin along one axis, and whether it has any."""
-    step = np.float32(max(last - first + 1, 1)) / np.float32(count)
-    edges = np.arange(count + 1, dtype=np.float32) * step
-    starts, ends = (
-        np.nan_to_num(first + e).clip(0, size).astype(np.int64)
-        for e in (np.floor(edges[:-1]), np.ceil(edges[1:]))
+def _members(region: Sequence[Any], height: int, width: int) -> NDArray[np.int64]:
+    """For each bin, its rows in the list of pixels. A small bin repeats some, to fill the array."""
+    image, top, bottom, left, right = region
+    rows, columns = (
+        np.minimum(start[:, None] + np.arange(max((end - start).max(), 1)), end[:, None] - 1)
+        for start, end in ((top, bottom), (left, right))
     )
-    positions = starts[:, None] + np.arange(max((ends - starts).max(), 1))
-    return np.minimum(positions, ends[:, None] - 1), ends > starts
+    starts = 1 + (image * height + rows[:, None, :, None]) * width
+    members: NDArray[np.int64] = starts + columns[:, None]
+    members *= ((bottom > top)[:, None] & (right > left))[..., None, None]
+    return members.reshape(len(top) * len(left), -1)
+
+
+def _block_maxima(x: Tensor, axis: int) -> Tensor:
+    """Entry k of a new first axis holds the maxima of 2^k values from each place on."""
+    levels = [x]
+    while 2 ** len(levels) <= x.shape[axis]:
+        levels.append(torch.maximum(levels[-1], levels[-1].roll(-(2 ** (len(levels) - 1)), axis)))
+    return torch.stack(levels)
+
+
+def _cover(start: Tensor, end: Tensor, size: int) -> tuple[Tensor, Tensors]:
+    """The k of the longest block that fits in a range, and the starts of two that cover it."""
+    lengths = 2 ** torch.arange(1, int(size).bit_length() + 1, device=start.device)
+    level = ((end - start)[..., None] >= lengths).sum(-1)
+    return level, [place.clamp(0, size - 1) for place in (start, end - 2**level)]
 
 
 class SmoothL1Loss(PairLoss, kind="SmoothL1Loss"):

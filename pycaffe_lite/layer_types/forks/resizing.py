@@ -33,7 +33,7 @@ class Interp(Layer, kind="Interp"):
             raise DefinitionError(
                 f"pad_beg and pad_end must be 0 or below, and leave some of {shape}."
             )
-        self._part = [slice(-options.pad_beg, size - options.pad_beg) for size in sizes]
+        self.part = [slice(-options.pad_beg, size - options.pad_beg) for size in sizes]
         factors = options.HasField("shrink_factor") + options.HasField("zoom_factor")
         if factors != 1 and options.HasField("height") and options.HasField("width"):
             sizes = [positive(options, "height"), positive(options, "width")]
@@ -48,7 +48,7 @@ class Interp(Layer, kind="Interp"):
         return [shape[:2] + self._sizes]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        x = inputs[0][:, :, self._part[0], self._part[1]]
+        x = inputs[0][:, :, self.part[0], self.part[1]]
         return [functional.interpolate(x, self._sizes, mode="bilinear", align_corners=True)]
 
 

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
-from pycaffe_lite.formats.blobs import Floats
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, four_axes, positive
-from pycaffe_lite.layer_types.blob import to_array
 
 
 class Permute(Layer, kind="Permute"):
     def top_shapes(self, shapes: Shapes) -> Shapes:
         order, shape = list(self.definition.permute_param.order), shapes[0]
-        self._order = order + [axis for axis in range(len(shape)) if axis not in order]
-        if len(self._order) != len(shape):
+        self.order = order + [axis for axis in range(len(shape)) if axis not in order]
+        if len(self.order) != len(shape):
             raise DefinitionError(f"order {order} must list distinct axes of the shape {shape}.")
-        return [tuple(shape[axis] for axis in self._order)]
+        return [tuple(shape[axis] for axis in self.order)]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [inputs[0].permute(self._order)]
+        return [inputs[0].permute(self.order)]
 
 
 class PriorBox(Layer, kind="PriorBox"):
@@ -57,10 +55,9 @@ class PriorBox(Layer, kind="PriorBox"):
             self._sizes += [(size * math.sqrt(r), size / math.sqrt(r)) for r in ratios[1:]]
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        height, width = four_axes(shapes[0])[2:]
-        image = np.array(
-            _width_and_height(self._options, "img_size", "img") or four_axes(shapes[1])[:1:-1]
-        )
+        height, width = map(int, four_axes(shapes[0])[2:])
+        stated = _width_and_height(self._options, "img_size", "img")
+        image = np.array(stated or [int(size) for size in four_axes(shapes[1])[:1:-1]])
         step = _width_and_height(self._options, "step", "step") or image / (width, height)
         places = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)[:, :, None]
         centres, half = (places + self._options.offset) * step, np.array(self._sizes) / 2
@@ -71,7 +68,7 @@ class PriorBox(Layer, kind="PriorBox"):
         return [tuple(self._priors.shape)]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [self._priors]
+        return [self._priors.to(inputs[0])]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         pass
@@ -99,23 +96,23 @@ class DetectionOutput(Layer, kind="DetectionOutput"):
 
     def configure(self) -> None:
         self._options = options = self.definition.detection_output_param
-        self._classes = positive(options, "num_classes")
-        self._box_sets = 1 if options.share_location else self._classes
-        self._overlap: float = (
+        self.classes = positive(options, "num_classes")
+        self.box_sets = 1 if options.share_location else self.classes
+        self.overlap: float = (
             options if options.HasField("nms_threshold") else options.nms_param
         ).nms_threshold
         limits = [each.top_k for each in (options, options.nms_param) if each.HasField("top_k")]
-        self._top_k: int | None = limits[0] if limits and limits[0] >= 0 else None
+        self.top_k: int | None = limits[0] if limits and limits[0] >= 0 else None
         stated = options.HasField("confidence_threshold")
-        self._least_score = np.float32(options.confidence_threshold if stated else -np.inf)
+        self.least_score: float = options.confidence_threshold if stated else -math.inf
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         priors = four_axes(shapes[2])[2] // 4
         found = [(shape[:1], math.prod(shape[1:])) for shape in shapes[:2]]
-        wanted = [(shapes[0][:1], priors * n) for n in (4 * self._box_sets, self._classes)]
+        wanted = [(shapes[0][:1], priors * n) for n in (4 * self.box_sets, self.classes)]
         if found != wanted or four_axes(shapes[2])[1] != 2:
             raise DefinitionError(
-                f"{priors} priors and {self._classes} classes need {wanted[0][1]} offsets and "
+                f"{priors} priors and {self.classes} classes need {wanted[0][1]} offsets and "
                 f"{wanted[1][1]} scores for each image, but the shapes are {list(shapes)}."
             )
         return [(1, 1, 1, 7)]
@@ -126,13 +123,28 @@ class DetectionOutput(Layer, kind="DetectionOutput"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         images = inputs[0].shape[0]
         priors, variances = inputs[2][0].reshape(2, -1, 1, 4)
-        boxes = self._decode(inputs[0].reshape(images, -1, self._box_sets, 4), priors, variances)
-        scores = inputs[1].reshape(images, -1, self._classes)
-        pairs = zip(to_array(boxes.detach()), to_array(scores.detach()), strict=True)
-        rows = np.concatenate([self._detect(image, *pair) for image, pair in enumerate(pairs)])
-        if not len(rows):
-            rows = np.array([[image] + [-1] * 6 for image in range(images)], np.float32)
-        return [self.context.tensor(rows)[None, None]]
+        boxes = self._decode(inputs[0].reshape(images, -1, self.box_sets, 4), priors, variances)
+        scores = inputs[1].reshape(images, -1, self.classes).transpose(1, 2)
+        labels = torch.arange(self.classes, device=scores.device)[:, None]
+        valid = (scores > self.least_score) & (labels != self._options.background_label_id)
+        scores, order = scores.masked_fill(~valid, -math.inf).sort(descending=True, stable=True)
+        most = scores.shape[2] if self.top_k is None else self.top_k
+        if not torch.compiler.is_compiling():  # This only saves time.
+            most = min(most, int(valid.sum(2).max()))
+        scores, order = scores[..., : max(most, 1)], order[..., : max(most, 1)]
+        boxes = boxes.transpose(1, 2).expand(-1, self.classes, -1, -1)
+        boxes = boxes.gather(2, order[..., None].expand(-1, -1, -1, 4))
+        kept = self._suppress(boxes.detach(), (scores > -math.inf) & (most > 0)).flatten(1)
+        if self._options.keep_top_k >= 0:
+            ranked = scores.flatten(1).masked_fill(~kept, -math.inf)
+            best = ranked.sort(descending=True, stable=True)[1][:, : self._options.keep_top_k]
+            kept = kept & torch.zeros_like(kept).scatter(1, best, True)
+        numbers = torch.arange(images, device=scores.device).to(scores.dtype)[:, None]
+        heads = torch.broadcast_tensors(numbers[..., None], labels.to(scores.dtype), scores)
+        rows = torch.cat([torch.stack(heads, 3), boxes], 3).flatten(0, 2)
+        rows = torch.cat([rows, torch.constant_pad_nd(numbers, (0, 6), -1)])
+        wanted = torch.cat([kept.flatten(), (~kept.any()).expand(images)])
+        return [rows[wanted][None, None]]
 
     def _decode(self, offsets: Tensor, priors: Tensor, variances: Tensor) -> Tensor:
         if not self._options.variance_encoded_in_target:
@@ -144,39 +156,35 @@ class DetectionOutput(Layer, kind="DetectionOutput"):
         half = offsets[..., 2:].exp() * size / 2
         return torch.cat([centre - half, centre + half], -1)
 
-    def _detect(self, image: int, boxes: Floats, scores: Floats) -> Floats:
-        found = [np.empty((0, 7), np.float32)]
-        for label in range(self._classes):
-            if label == self._options.background_label_id:
-                continue
-            order = np.flatnonzero(scores[:, label] > self._least_score)
-            order = order[np.argsort(-scores[order, label], kind="stable")][: self._top_k]
-            own = boxes[order, label % self._box_sets]
-            kept = _suppress(own, self._overlap, self._options.nms_param.eta)
-            heads = np.broadcast_to(np.array([image, label], np.float32), (len(kept), 2))
-            found.append(np.column_stack([heads, scores[order[kept], label], own[kept]]))
-        rows = np.concatenate(found)
-        if self._options.keep_top_k < 0:
-            return rows
-        best: Floats = rows[
-            np.sort(np.argsort(-rows[:, 2], kind="stable")[: self._options.keep_top_k])
-        ]
-        return best
+    def _suppress(self, boxes: Tensor, candidates: Tensor) -> Tensor:
+        """Going down each class's list, keep the boxes that overlap no kept one by over the limit.
 
+        Each turn keeps the first box left, in all classes and images at once.
+        """
+        eta, enough = self._options.nms_param.eta, self._options.keep_top_k
+        low, high = boxes[..., :2].clone(), boxes[..., 2:].clone()
+        areas = (high - low).relu().prod(3)
 
-def _suppress(boxes: Floats, limit: float, eta: float) -> NDArray[np.intp]:
-    """Going down the list, keep each box that overlaps no kept one by more than `limit`."""
-    areas = (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(1)
-    worst, kept = np.zeros(len(boxes), np.float32), []
-    for i, box in enumerate(boxes):
-        if worst[i] > limit:
-            continue
-        kept.append(i)
-        rest = slice(i + 1, None)
-        sides = np.minimum(boxes[rest, 2:], box[2:]) - np.maximum(boxes[rest, :2], box[:2])
-        shared = sides.clip(0).prod(1)
-        union = np.where(shared > 0, areas[rest] + areas[i] - shared, 1)
-        np.maximum(worst[rest], shared / union, out=worst[rest])
-        if eta < 1 and limit > 0.5:
-            limit *= eta
-    return np.array(kept, np.intp)
+        def unfinished(left: Tensor, kept: Tensor, worst: Tensor, limit: Tensor) -> Tensor:
+            return left.any() if enough < 0 else (left.any(2) & (kept.sum(2) < enough)).any()
+
+        def turn(left: Tensor, kept: Tensor, worst: Tensor, limit: Tensor) -> tuple[Tensor, ...]:
+            first = left.byte().argmax(2, keepdim=True)
+            corner = first[..., None].expand(-1, -1, -1, 2)
+            sides = high.minimum(high.gather(2, corner)) - low.maximum(low.gather(2, corner))
+            shared = sides.relu().prod(3)
+            union = torch.where(shared > 0, areas + areas.gather(2, first) - shared, 1)
+            worst = worst.maximum(shared / union)
+            limit = torch.where(limit > 0.5, limit * min(eta, 1), limit)
+            rest = left.scatter(2, first, False)
+            return rest & ~(worst > limit), kept | (left & ~rest), worst, limit
+
+        limit = areas.new_full((), self.overlap)
+        state: Any = (candidates, torch.zeros_like(candidates), torch.zeros_like(areas), limit)
+        if torch.compiler.is_compiling():
+            state = torch.while_loop(unfinished, turn, state)
+        else:
+            while unfinished(*state):
+                state = turn(*state)
+        kept: Tensor = state[1]
+        return kept
