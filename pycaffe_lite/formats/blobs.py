@@ -59,8 +59,8 @@ def decode(message: memoryview) -> StoredBlob:
         if field.number in _LEGACY_SIZES:
             sizes[field.number] = field.integer()
         elif field.number == _SHAPE:
-            for dim in wire.fields(field.block()):
-                shape += tuple(wire.integers(dim.content)) if dim.number == 1 else ()
+            dims = (dim.content for dim in wire.fields(field.block()) if dim.number == 1)
+            shape += tuple(wire.integers(memoryview(b"".join(dims))))
         else:  # Packed or not, the values of a list are the contents of its fields, joined.
             runs[field.number].append(field.content)
     if sizes:
@@ -112,6 +112,13 @@ def encode(blob: StoredBlob) -> wire.Pieces:
     if blob.data.shape:
         pieces += wire.block_field(_SHAPE, wire.block_field(1, map(wire.varint, blob.data.shape)))
     return pieces
+
+
+def is_blob(content: bytes) -> bool:
+    try:
+        return decode(memoryview(content)).data.size > 0
+    except wire.WireError:
+        return False
 
 
 def write_mean(path: str, mean: Floats) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +21,12 @@ _V1_V0_LAYER, _V1_NAME, _V1_BLOBS, _V1_SOURCES = 1, 4, 6, (11, 15, 20)
 _V0_NAME, _V0_BLOBS = 1, 50
 _SOURCE_TRANSFORM_FIELDS = (2, 3, 5, 6)
 
+_OTHER_FILES = {
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"\x93NUMPY": "a single NumPy array. Save arrays by name, with numpy.savez",
+    b"\x80": "a Python pickle, and loading one could run code",
+}
+
 
 @dataclass
 class StoredLayer:
@@ -34,6 +41,7 @@ class Weights:
     is_hdf5: bool
     layers: list[StoredLayer] = field(default_factory=list)
     old_forms: set[Upgrade] = field(default_factory=set)
+    omits_borrowed: bool = False  # What a layer shares with an earlier one may be absent.
 
 
 @dataclass
@@ -48,19 +56,36 @@ def read(path: str) -> Weights:
         return _read_hdf5(path)
     content = files.read_bytes(path, WeightsError)
     try:
-        return _decode(memoryview(content), path)
+        weights = _decode(memoryview(content), path)
+        if not weights.layers:
+            raise wire.WireError("it holds no layers" if content else "it is empty")
     except wire.WireError as error:
         raise WeightsError(f"{path} is not a valid caffemodel: {_cause(content, error)}.") from None
+    return weights
 
 
 def _cause(content: bytes, error: wire.WireError) -> str:
     if what := files.stand_in(content):
         return f"it is {what}"
+    for start, what in _OTHER_FILES.items():
+        if content.startswith(start):
+            return f"it is {what}"
+    if blobs.is_blob(content):
+        return "it is a single blob, such as a mean image"
     if content.startswith(b"\x08"):  # field 1 as an integer: the iteration
         return "it looks like a solver state, which goes with --snapshot"
-    if b"".join(content[:200].split()).decode("latin-1").isprintable():
-        return "it is a text file"
+    if _is_text(content[:2000]):
+        is_prototxt = re.search(rb"\w\s*[:{]", content[:2000].replace(b"\0", b""))
+        return "it is a text file" + (
+            ", such as a prototxt, which holds no weights" if is_prototxt else ""
+        )
     return str(error)
+
+
+def _is_text(start: bytes) -> bool:
+    """In UTF-16 or in any encoding that extends ASCII."""
+    wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return bool(start) and (wide or not re.search(rb"[\x00-\x08\x0e-\x19]", start))
 
 
 def _decode(message: memoryview, path: str) -> Weights:
@@ -117,7 +142,9 @@ def _read_hdf5(path: str) -> Weights:
         if not isinstance(file.get("data"), h5py.Group):
             hint = " It is a solver state, which goes with --snapshot." if "iter" in file else ""
             raise WeightsError(f'{path} holds no weights: it has no group "data".{hint}')
-        return Weights(path, is_hdf5=True, layers=list(_hdf5_layers(file["data"], path)))
+        return Weights(
+            path, is_hdf5=True, layers=list(_hdf5_layers(file["data"], path)), omits_borrowed=True
+        )
 
 
 def _hdf5_layers(data: hdf5.Group, path: str) -> Iterator[StoredLayer]:
@@ -131,6 +158,10 @@ def _hdf5_layers(data: hdf5.Group, path: str) -> Iterator[StoredLayer]:
         indices = [key for key in group if isinstance(group[key], h5py.Dataset)]
         if len(group) and not indices:
             continue
+        if not all(key.isdecimal() for key in indices):
+            raise WeightsError(
+                f"{path} is not Caffe's: the datasets in {group.name} are not numbered."
+            )
         yield StoredLayer(
             name,
             {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
@@ -68,7 +69,24 @@ def read_floats(group: Group, name: str, path: str, failure: type[CaffeError]) -
     dataset = numbers(group, name, path, failure)
     if fault := blobs.shape_fault(dataset.shape):
         raise failure(f"{path}: {fault}.")
-    return np.asarray(dataset[()], np.float32)
+    if not is_stored(dataset):
+        raise failure(
+            f"{path}: dataset {dataset.name} has the shape {dataset.shape}, "
+            "but the file does not hold that many values."
+        )
+    with np.errstate(over="ignore"):
+        return np.asarray(dataset[()], np.float32)
+
+
+def is_stored(dataset: Dataset) -> bool:
+    """HDF5 lets a tiny file declare a huge array, and would fill it with zeros."""
+    if dataset.external or dataset.is_virtual:
+        return False
+    stored = min(dataset.id.get_storage_size(), dataset.file.id.get_filesize())
+    if not dataset.compression and not dataset.scaleoffset:
+        return bool(stored >= dataset.nbytes)
+    chunks = (-(-size // part) for size, part in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(dataset.id.get_num_chunks() == math.prod(chunks))
 
 
 def append(file: Group, name: str, rows: Floats, path: str) -> None:

@@ -104,7 +104,7 @@ def write(path: str, message: Pieces) -> None:
     if size > MAX_MESSAGE_BYTES:
         raise OutputError(
             f"cannot write {path}: {size} bytes are more than protobuf's limit of 2 GB. "
-            "Use `snapshot_format: HDF5`."
+            "Use HDF5: a name that ends in .h5 or, in a solver, `snapshot_format: HDF5`."
         )
     with files.replacing(path) as partial, partial.open("wb") as file:
         file.writelines(message)

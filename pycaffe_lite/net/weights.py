@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
-from pycaffe_lite.errors import DefinitionError, WeightsError
-from pycaffe_lite.formats import caffemodel, upgrade
-from pycaffe_lite.formats.blobs import StoredBlob
+from pycaffe_lite.errors import DefinitionError, OutputError, WeightsError
+from pycaffe_lite.formats import caffemodel, named_arrays, upgrade, weight_files
+from pycaffe_lite.formats.blobs import Floats, StoredBlob
 from pycaffe_lite.formats.caffemodel import LayerToSave, StoredLayer, Weights
 from pycaffe_lite.layer_types.base import Layer
 from pycaffe_lite.layer_types.blob import Blob, Buffer, copy_into, to_array
 from pycaffe_lite.logs import glog
+from pycaffe_lite.net import param_names
 from pycaffe_lite.net.net import Net
+
+SUFFIXES = (".caffemodel", ".h5", ".safetensors", ".npz")
 
 _RENAME = "To train this layer from scratch, give it a new name."
 
@@ -34,24 +38,29 @@ class WeightLoader:
         self._nets = nets
         self._loaded: set[Buffer] = set()
 
-    def load(self, path: str) -> None:
-        """Changes nothing unless the whole file fits."""
-        weights = caffemodel.read(path)
-        matches = [match for net in self._nets for match in _match(net, weights)]
+    def load(self, source: str) -> None:
+        """A file of any format, or FILE@MAP. Changes nothing unless the whole file fits."""
+        file = weight_files.read(source)
+        path, matches = file.path, []
+        names: list[str] = []
+        for net in self._nets:
+            weights = file if isinstance(file, Weights) else param_names.by_position(file, net)
+            matches += _match(net, weights)
+            names = names or [stored.name for stored in weights.layers if stored.blobs]
         used = dict.fromkeys(layer.name for layer, stored in matches if stored.blobs)
         learning = [layer.name for net in self._nets for layer in net.layers if layer.params]
-        stored_names = [stored.name for stored in weights.layers if stored.blobs]
         if not (used if learning else matches):
             raise WeightsError(
                 f"{path} matches no layer of the net. Weights are found by layer name: "
-                f"the file has {_listed(stored_names, 8)}; the net needs {_listed(learning, 8)}."
+                f"the file has {_listed(names, 8)}; the net needs {_listed(learning, 8)}. "
+                f"To rename them, give a name map: {path}@MAP."
             )
         for layer, stored in matches:
             for index, values in stored.blobs.items():
                 _restore(layer.params[index], values)
                 self._loaded.add(layer.params[index].data_buffer)
         glog.note(f"Layers loaded from {path}: {_listed(used)}")
-        if unused := [name for name in stored_names if name not in used]:
+        if unused := [name for name in names if name not in used]:
             glog.warn(f"Layers in {path} that went unused: {_listed(unused)}")
 
     def report_the_rest(self) -> None:
@@ -82,7 +91,9 @@ def _match(net: Net, weights: Weights) -> list[tuple[Layer, StoredLayer]]:
 
 def _check_fit(layer: Layer, stored: StoredLayer, weights: Weights, net: Net) -> None:
     indices = set(range(len(layer.params)))
-    optional = {i for i in indices if weights.is_hdf5 and layer.params[i] in net.params.borrowed}
+    optional = {
+        i for i in indices if weights.omits_borrowed and layer.params[i] in net.params.borrowed
+    }
     if not indices - optional <= stored.blobs.keys() <= indices:
         raise WeightsError(
             f"{layer.description}: it has {len(layer.params)} parameters, but {weights.path} "
@@ -103,18 +114,46 @@ def _restore(blob: Blob, stored: StoredBlob) -> None:
         copy_into(blob.diff, stored.diff)
 
 
-def layers_to_save(net: Net, with_diffs: bool) -> list[LayerToSave]:
+def layers_to_save(
+    net: Net, with_diffs: bool, values: Mapping[Blob, Floats] | None = None
+) -> list[LayerToSave]:
+    """`values` stand in for those of the parameters."""
     return [
         LayerToSave(
             layer.definition,
             [
-                StoredBlob(to_array(blob.data), to_array(blob.diff) if with_diffs else None)
+                StoredBlob(
+                    values[blob] if values else to_array(blob.data),
+                    to_array(blob.diff) if with_diffs else None,
+                )
                 for blob in layer.params
             ],
             {i for i, blob in enumerate(layer.params) if blob in net.params.borrowed},
         )
         for layer in net.layers
     ]
+
+
+def save(path: str, net: Net, values: Mapping[Blob, Floats] | None = None) -> None:
+    """In the format that the suffix names."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise OutputError(f"cannot write {path}: its suffix must be one of {', '.join(SUFFIXES)}.")
+    layers = layers_to_save(net, with_diffs=False, values=values)
+    names = param_names.module_names(net.layers)
+    keyed = {
+        f"{names[layer]}.{name}": stored.data
+        for layer, saved in zip(net.layers, layers, strict=True)
+        for name, stored in zip(param_names.param_names(layer), saved.blobs, strict=True)
+    }
+    if suffix == ".caffemodel":
+        caffemodel.write_binary(path, net.name, layers)
+    elif suffix == ".h5":
+        caffemodel.write_hdf5(path, layers, with_diffs=False)
+    elif suffix == ".npz":
+        named_arrays.write_npz(path, keyed)
+    else:
+        named_arrays.write_safetensors(path, keyed)
 
 
 class Borrowing:

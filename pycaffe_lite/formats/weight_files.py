@@ -1,0 +1,77 @@
+"""Read a weight file of any format."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from pycaffe_lite.formats import caffemodel, name_map, named_arrays
+from pycaffe_lite.formats.blobs import Floats
+from pycaffe_lite.formats.caffemodel import Weights
+from pycaffe_lite.formats.named_arrays import Arrays
+
+# What follows the layer's name in a key. Other parameters are param0, param1 and so on.
+WEIGHT_AND_BIAS = ("weight", "bias")
+STATISTICS = ("mean_sum", "variance_sum", "count")
+
+
+@dataclass
+class KeyedWeights:
+    """From a file whose keys are LAYER.PARAMETER."""
+
+    path: str
+    kind: str
+    layers: dict[str, Arrays]
+
+
+def read(source: str) -> Weights | KeyedWeights:
+    """`source` is a path, or FILE@MAP with the path of a name map."""
+    path, map_path = _split(source)
+    if kind := named_arrays.kind_of(path):
+        arrays = named_arrays.read(path, kind)
+        keys = name_map.renamed(arrays, map_path, by_prefix=True) if map_path else list(arrays)
+        return KeyedWeights(path, kind, _by_layer(dict(zip(keys, arrays.values(), strict=True))))
+    weights = caffemodel.read(path)
+    if map_path:
+        holding = [layer for layer in weights.layers if layer.blobs]
+        names = name_map.renamed([layer.name for layer in holding], map_path, by_prefix=False)
+        for layer, name in zip(holding, names, strict=True):
+            layer.name = name
+    return weights
+
+
+def _split(source: str) -> tuple[str, str]:
+    """Either path may hold an @ itself."""
+    cuts = [(source[:i], source[i + 1 :]) for i, mark in enumerate(source) if mark == "@"]
+    found = (cut for cut in [(source, ""), *cuts] if os.path.isfile(cut[0]))  # noqa: PTH113
+    return next(found, (source, ""))
+
+
+def _by_layer(arrays: Arrays) -> dict[str, Arrays]:
+    known = [*WEIGHT_AND_BIAS, *STATISTICS]
+
+    def rank(name: str) -> tuple[int, int, str]:
+        return known.index(name) if name in known else len(known), len(name), name
+
+    layers: dict[str, Arrays] = {}
+    for key, values in arrays.items():
+        layer, _, name = key.rpartition(".") if "." in key else (key, "", "0")
+        layers.setdefault(layer, {})[name] = values
+    return {layer: {n: held[n] for n in sorted(held, key=rank)} for layer, held in layers.items()}
+
+
+def arrays_by_layer(weights: Weights | KeyedWeights) -> dict[str, Arrays]:
+    """The layers that have parameters. Where a name repeats, the last counts, as in loading."""
+    if isinstance(weights, KeyedWeights):
+        return weights.layers
+    return {
+        layer.name: {str(index): layer.blobs[index].data for index in sorted(layer.blobs)}
+        for layer in weights.layers
+        if layer.blobs
+    }
+
+
+def read_weights(path: str | os.PathLike[str]) -> dict[str, list[Floats]]:
+    """The parameters in a weight file, as lists of arrays by layer name."""
+    layers = arrays_by_layer(read(os.fspath(path)))
+    return {name: [array.copy() for array in held.values()] for name, held in layers.items()}
