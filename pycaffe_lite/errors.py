@@ -57,7 +57,7 @@ def blaming_users_code(doing: str) -> Iterator[None]:
         frames = [
             f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)
         ]
-        theirs = [f for f in frames[1:] if "site-packages" not in f.filename] or frames[1:]
+        theirs = [f for f in frames if "site-packages" not in f.filename] or frames
         where = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
         raise DefinitionError(f"{doing} failed{where}: {type(error).__name__}: {error}") from error
 

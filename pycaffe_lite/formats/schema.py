@@ -42,12 +42,15 @@ ParamSpec = message_class("ParamSpec")
 SolverParameter = message_class("SolverParameter")
 
 
+_added: list[descriptor_pb2.FileDescriptorProto] = []
 _extensions: dict[str, Field] = {}  # of LayerParameter, by name
 
 
 def add_extension(file: descriptor_pb2.FileDescriptorProto) -> Field:
     """Add a file that extends LayerParameter by one field. Adding it again does no harm."""
-    _POOL.Add(file)
+    if file not in _added:  # Protobuf rewrites a default such as 1.0, and then sees two files.
+        _POOL.Add(file)
+        _added.append(file)
     name = file.extension[0].name
     _extensions[name] = field = _POOL.FindExtensionByName(f"{file.package}.{name}")
     message_factory.GetMessageClass(field.message_type)
