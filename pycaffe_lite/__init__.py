@@ -9,10 +9,42 @@ import importlib
 from typing import TYPE_CHECKING
 
 from pycaffe_lite.errors import CaffeError, DataError, DefinitionError, OutputError, WeightsError
+from pycaffe_lite.pycaffe import aliases as _aliases
 from pycaffe_lite.pycaffe.layer import Layer
 
 if TYPE_CHECKING:
     from pycaffe_lite.layer_types.plugins import CustomLayer
+    from pycaffe_lite.pycaffe import io, proto
+    from pycaffe_lite.pycaffe.classifier import Classifier
+    from pycaffe_lite.pycaffe.detector import Detector
+    from pycaffe_lite.pycaffe.engine import layer_type_list
+    from pycaffe_lite.pycaffe.net import Net
+    from pycaffe_lite.pycaffe.net_spec import NetSpec, layers, params, to_proto
+    from pycaffe_lite.pycaffe.settings import (
+        NCCL,
+        Timer,
+        has_nccl,
+        init_log,
+        log,
+        set_device,
+        set_mode_cpu,
+        set_mode_gpu,
+        set_multiprocess,
+        set_random_seed,
+        set_solver_count,
+        set_solver_rank,
+        solver_count,
+        solver_rank,
+    )
+    from pycaffe_lite.pycaffe.solver import (
+        AdaDeltaSolver,
+        AdaGradSolver,
+        AdamSolver,
+        NesterovSolver,
+        RMSPropSolver,
+        SGDSolver,
+        get_solver,
+    )
     from pycaffe_lite.run.evaluation import evaluate
     from pycaffe_lite.run.training import TrainingResult, train
 
@@ -21,31 +53,84 @@ __version__ = "0.1.0"
 TRAIN, TEST = 0, 1
 
 __all__ = [
+    "NCCL",
     "TEST",
     "TRAIN",
+    "AdaDeltaSolver",
+    "AdaGradSolver",
+    "AdamSolver",
     "CaffeError",
+    "Classifier",
     "CustomLayer",
     "DataError",
     "DefinitionError",
+    "Detector",
     "Layer",
+    "NesterovSolver",
+    "Net",
+    "NetSpec",
     "OutputError",
+    "RMSPropSolver",
+    "SGDSolver",
+    "Timer",
     "TrainingResult",
     "WeightsError",
     "__version__",
     "evaluate",
+    "get_solver",
+    "has_nccl",
+    "init_log",
+    "io",
+    "layer_type_list",
+    "layers",
+    "log",
+    "params",
+    "proto",
+    "set_device",
+    "set_mode_cpu",
+    "set_mode_gpu",
+    "set_multiprocess",
+    "set_random_seed",
+    "set_solver_count",
+    "set_solver_rank",
+    "solver_count",
+    "solver_rank",
+    "to_proto",
     "train",
 ]
 
 # Imported on first use: torch takes seconds to load, and `--help` should not wait for it.
 _HOMES = {
-    "CustomLayer": "layer_types.plugins",
-    "evaluate": "run.evaluation",
-    "train": "run.training",
-    "TrainingResult": "run.training",
+    "layer_types.plugins": "CustomLayer",
+    "run.evaluation": "evaluate",
+    "run.training": "TrainingResult train",
+    "pycaffe.classifier": "Classifier",
+    "pycaffe.detector": "Detector",
+    "pycaffe.engine": "layer_type_list",
+    "pycaffe.net": "Net",
+    "pycaffe.net_spec": "NetSpec layers params to_proto",
+    "pycaffe.settings": """
+        NCCL Timer has_nccl init_log log set_device set_mode_cpu set_mode_gpu set_multiprocess
+        set_random_seed set_solver_count set_solver_rank solver_count solver_rank
+    """,
+    "pycaffe.solver": """
+        AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver
+        get_solver
+    """,
 }
+
+_aliases.install()
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _aliases.MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    for home, names in _HOMES.items():
+        if name in names.split():
+            globals()[name] = getattr(importlib.import_module(f"{__name__}.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, SMALL_NET, TRAIN, assert_same_log, losses, write_recipe
 
+import pycaffe_lite
 from pycaffe_lite.formats import caffemodel
 
 
@@ -75,14 +76,18 @@ layer { name: "loss" type: "Python" bottom: "fc" top: "loss" loss_weight: 0.5
 """
 
 
-def test_python_layers_run_as_in_caffe(cli, caffe, monkeypatch):
+def test_python_layers_run_as_in_caffe(cli, caffe, capsys):
     Path("own.py").write_text(OWN)
     write_recipe(
         PYTHON_NET, debug_info="true", iter_size=2, base_lr=0.1, test_iter=2, test_interval=2
     )
-    log = cli(*TRAIN).ok()
-    monkeypatch.setenv("PYTHONPATH", ".")
-    assert_same_log(caffe(*TRAIN).ok(), log, patch=False)
+    # The reference's `caffe` program cannot load Python layers, but its pycaffe can.
+    script = "import caffe; caffe.get_solver('solver.prototxt').solve()"
+    expected = caffe("-c", script, program="python").ok().partition("STDERR\n")[2]
+    pycaffe_lite.get_solver("solver.prototxt").solve()
+    log = capsys.readouterr().err
+    assert_same_log(expected, log, patch=False)
+    assert losses(cli(*TRAIN).ok()) == losses(log)
 
 
 def test_an_error_in_a_python_layer_names_both_files(cli):

@@ -40,12 +40,13 @@ def console() -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    given = sys.argv[1:] if arguments is None else arguments
+    given, passed_on = _split(sys.argv[1:] if arguments is None else arguments)
     try:
         # Caffe's flags take one dash or two.
         options = _parser().parse_args([re.sub(r"^-(?=[a-z_]{2,}(=|$))", "--", a) for a in given])
     except SystemExit as done:  # after --help, or a usage error
         return int(done.code or 0)
+    options.passed_on = passed_on
     try:
         return COMMANDS[options.command].run(options) or 0
     except CaffeError as error:
@@ -54,6 +55,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+def _split(given: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """A command that runs another program says, by `own_count`, where its own arguments end."""
+    own_count = getattr(COMMANDS.get(given[0]), "own_count", len) if given else len
+    end = 1 + own_count(given[1:])
+    return given[:end], given[end:]
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -56,7 +56,8 @@ def _open_for_reading(path: str) -> Any:
     if what := files.stand_in(start) or (None if start else "empty"):
         raise DataError(f"{data_file} is {what}.")
     try:
-        environment = lmdb.open(path, readonly=True, lock=False, create=False)
+        with _beside_other_handles():
+            environment = lmdb.open(str(data_file), subdir=False, readonly=True, lock=False)
     except lmdb.Error as error:
         raise DataError(f"cannot open the database {error}.") from error
     stat = environment.stat()
@@ -67,6 +68,25 @@ def _open_for_reading(path: str) -> Any:
         environment.close()
         raise DataError(f"the database {path} is cut short by {missing} bytes or more.")
     return environment
+
+
+@contextmanager
+def _beside_other_handles() -> Iterator[None]:
+    """A pycaffe script often has the database of its net open too, before or after the net.
+
+    py-lmdb refuses that, since two handles would upset each other's locks; ours takes none. Some
+    versions tell handles apart by the path given, which for ours is that of the data file. Later
+    ones ask this function.
+    """
+    guard: Any = getattr(lmdb, "_envid", None)
+    if (usual := getattr(guard, "env_keys", None)) is None:
+        yield
+        return
+    guard.env_keys = lambda *arguments: ()
+    try:
+        yield
+    finally:
+        guard.env_keys = usual
 
 
 @contextmanager

@@ -1,30 +1,49 @@
-"""Pictures of nets. They need neither torch nor Graphviz."""
+"""Pictures of nets. They need no torch, and Graphviz only for PDF and PostScript."""
 
 from __future__ import annotations
 
+import shutil
+import subprocess
 from pathlib import Path
 
 from pycaffe_lite.drawing import graph, placement, render
-from pycaffe_lite.errors import DefinitionError, not_one_of
+from pycaffe_lite.errors import DefinitionError, OutputError, at, not_one_of
 from pycaffe_lite.formats import files, prototxt, schema, upgrade
 
-_SUFFIXES = (".svg", ".png", ".jpg", ".jpeg", ".dot", ".gv")
+DIRECTIONS = ("LR", "RL", "TB", "BT")
+
+_BY_GRAPHVIZ = (".pdf", ".ps", ".eps")
+_SUFFIXES = (".svg", ".png", ".jpg", ".jpeg", ".dot", ".gv", *_BY_GRAPHVIZ)
 
 
 def draw(model: str, output: str, direction: str, phase: str) -> None:
-    suffix = Path(output).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise not_one_of("picture suffix", suffix, _SUFFIXES).within(output)
     net = prototxt.read(model, schema.NetParameter(), faults=[])  # A fork's fields draw nothing.
     upgrade.upgrade_net(net)
-    picture = graph.of_net(net.message, phase)
-    if not picture.boxes:
-        raise DefinitionError(f"{model} has no layer to draw.")
-    if suffix in (".dot", ".gv"):
-        content = render.dot(picture, direction).encode()
-    elif suffix == ".svg":
-        content = render.svg(placement.place(picture, direction)).encode()
-    else:
-        content = render.pixels(placement.place(picture, direction), suffix)
+    boxes = graph.of_net(net.message, phase)
+    with at(output if boxes.boxes else model):
+        content = picture(boxes, direction, Path(output).suffix.lower())
     with files.replacing(output) as partial:
         partial.write_bytes(content)
+
+
+def picture(net: graph.Graph, direction: str, suffix: str) -> bytes:
+    if suffix not in _SUFFIXES:
+        raise not_one_of("picture suffix", suffix, _SUFFIXES)
+    if not net.boxes:
+        raise DefinitionError("the net has no layer to draw.")
+    if suffix in (".dot", ".gv"):
+        return render.dot(net, direction).encode()
+    if suffix in _BY_GRAPHVIZ:
+        return _by_graphviz(render.dot(net, direction), suffix)
+    if suffix == ".svg":
+        return render.svg(placement.place(net, direction)).encode()
+    return render.pixels(placement.place(net, direction), suffix)
+
+
+def _by_graphviz(text: str, suffix: str) -> bytes:
+    if (program := shutil.which("dot")) is None:
+        raise OutputError(f"{suffix} needs Graphviz's `dot` on the PATH. Install it, or use .svg.")
+    done = subprocess.run([program, f"-T{suffix[1:]}"], input=text.encode(), capture_output=True)
+    if done.returncode:
+        raise OutputError(f"Graphviz failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout

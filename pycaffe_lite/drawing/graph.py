@@ -8,6 +8,8 @@ from typing import NamedTuple
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.schema import Message
 
+WITH_WEIGHTS = ("Convolution", "Deconvolution", "InnerProduct")
+
 # By a part of the type's name. The first match counts.
 _COLORS = {
     "Loss": "#f6c9c4",
@@ -33,18 +35,34 @@ class Graph:
     arrows: list[tuple[int, int]] = field(default_factory=list)  # always to a later box
 
 
-def of_net(net: Message, phase: str) -> Graph:
+def of_net(net: Message, phase: str, with_rates: bool = False) -> Graph:
     graph = Graph(net.name)
     writers: dict[str, list[int]] = {}  # One name may have a writer in each phase.
     for layer in (layer for layer in net.layer if _in_phase(layer, phase)):
         index = len(graph.boxes)
-        color = next(color for part, color in _COLORS.items() if part in layer.type)
-        graph.boxes.append(Box((layer.name, layer.type, *_details(layer)), color))
+        graph.boxes.append(box_of(layer, with_rates))
         sources = dict.fromkeys(i for name in layer.bottom for i in writers.get(name, ()))
         graph.arrows += [(source, index) for source in sources]
         for name in layer.top:
             writers[name] = ([] if name in layer.bottom else writers.get(name, [])) + [index]
     return graph
+
+
+def box_of(layer: Message, with_rates: bool) -> Box:
+    lines = [layer.name, layer.type, *_details(layer)]
+    if with_rates and layer.type in WITH_WEIGHTS:
+        lines.append("lr_mult {:g}, {:g}".format(*rates_of(layer)))
+    return Box(tuple(lines), color_of(layer.type))
+
+
+def color_of(kind: str) -> str:
+    return next(color for part, color in _COLORS.items() if part in kind)
+
+
+def rates_of(layer: Message) -> tuple[float, float]:
+    """The `lr_mult` of the weights and of the bias."""
+    weights, bias, *_ = [*(spec.lr_mult for spec in layer.param), 1.0, 1.0]
+    return weights, bias
 
 
 def _in_phase(layer: Message, phase: str) -> bool:

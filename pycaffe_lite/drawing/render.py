@@ -16,10 +16,12 @@ from pycaffe_lite.errors import OutputError
 _MOST_PIXELS_ON_A_SIDE, _MOST_PIXELS = 65_000, 2 * 10**8
 
 
-def dot(graph: Graph, direction: str) -> str:
-    def quoted(*lines: str) -> str:
-        return '"' + r"\n".join(x.replace("\\", "\\\\").replace('"', r"\"") for x in lines) + '"'
+def quoted(*lines: str) -> str:
+    """As one string of Graphviz."""
+    return '"' + r"\n".join(x.replace("\\", "\\\\").replace('"', r"\"") for x in lines) + '"'
 
+
+def dot(graph: Graph, direction: str) -> str:
     lines = [f"rankdir={direction};", "node [shape=box, style=filled];"]
     for index, box in enumerate(graph.boxes):
         lines.append(f'n{index} [label={quoted(*box.lines)}, fillcolor="{box.color}"];')

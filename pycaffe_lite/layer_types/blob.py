@@ -165,15 +165,19 @@ class Blob:
         buffer.tensor = tensor.clone() if buffer.copies else tensor
 
     def _move(self, old: Buffer, new: Buffer) -> Buffer:
-        """The arrays that came from this blob alone go with it to its new buffer."""
+        """Arrays go along to the new buffer, with the last of the blobs that they came from."""
         mirror = old.mirror
-        if old is not new and mirror is not None and mirror.held and mirror.askers == {id(self)}:
+        if old is new or mirror is None or id(self) not in mirror.askers:
+            return new
+        mirror.askers.remove(id(self))
+        if mirror.held and not mirror.askers:
             old.tensor, old.mirror = self._read(old).clone(), None
             self._read(new)
             if new.mirror is None:
                 new.mirror = mirror
             else:
                 new.mirror.absorb(mirror)
+            new.mirror.askers.add(id(self))
             _outdated.buffers.add(new)
         return new
 

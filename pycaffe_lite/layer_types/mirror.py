@@ -64,7 +64,6 @@ class Mirror:
 
     def absorb(self, other: Mirror) -> None:
         self._blocks += other._blocks
-        self.askers |= other.askers
 
     def show(self, tensor: Tensor) -> None:
         if not (tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last)):

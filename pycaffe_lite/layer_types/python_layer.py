@@ -59,6 +59,13 @@ class Parameters(list[ArrayBlob]):
         self._params.append(Blob(self._device, tuple(map(operator.index, sizes))))
         self.append(ArrayBlob(self._params[-1], is_parameter=True))
 
+    def __setitem__(self, index: Any, other: Any) -> None:
+        """The layer uses the values of the other blob from now on."""
+        own = self._params[index]
+        own.reshape(other.shape)
+        own.share_data(other._blob)
+        own.share_diff(other._blob)
+
 
 @contextmanager
 def _users_code(doing: str) -> Iterator[None]:

@@ -8,6 +8,7 @@ from typing import Any
 class Layer:
     """pycaffe's `caffe.Layer`. Override the methods; `bottom` and `top` are lists of blobs."""
 
+    type = "Python"
     param_str: str
     phase: int
     blobs: Any

@@ -1,0 +1,50 @@
+"""Run a pycaffe script unchanged, with `import caffe` meaning pycaffe_lite.
+
+All that follows the script or the module is passed on to it. Examples:
+
+  pycaffe-lite run classify.py --gpu image.jpg
+  pycaffe-lite run -m unittest discover
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+from pycaffe_lite.formats.dialects import DIALECTS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--dialect NAME] [--plugin MODULE] (SCRIPT | -m MODULE) [ARGS]"
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument("script", nargs="?", metavar="SCRIPT", help="the file to run")
+    target.add_argument("-m", dest="module", help="the module to run, as with `python -m`")
+    parser.add_argument("--dialect", choices=DIALECTS, help="as for train, for all the nets")
+    parser.add_argument(
+        "--plugin", action="append", default=[], metavar="MODULE", help="as for train"
+    )
+
+
+def own_count(arguments: Sequence[str]) -> int:
+    """How many of the arguments are for this command. The others reach `run` as `passed_on`."""
+    count = 0
+    for argument in arguments:
+        is_value = count and arguments[count - 1].lstrip("-") in ("dialect", "plugin")
+        count += 1
+        if not (argument.startswith("-") or is_value):
+            break
+    return count
+
+
+def run(options: argparse.Namespace) -> int:
+    from pycaffe_lite.pycaffe import scripts, settings
+
+    settings.current.dialect = options.dialect
+    if options.plugin:
+        from pycaffe_lite.layer_types.plugins import load_plugins
+
+        load_plugins(options.plugin)
+    is_module = options.module is not None
+    return scripts.run(
+        options.module if is_module else options.script, options.passed_on, is_module
+    )

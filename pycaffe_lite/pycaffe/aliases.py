@@ -1,0 +1,43 @@
+"""Let `import pycaffe_lite.io` and `import caffe.io` give `pycaffe_lite.pycaffe.io`, and so on."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+
+PACKAGE = "pycaffe_lite"
+MODULES = ("_caffe", "classifier", "coord_map", "detector", "draw", "io", "net_spec", "proto")
+# With this folder on its path, a Python process gets us for `import caffe`.
+SEARCH_PATH = str(Path(__file__).parent / "search_path")
+
+
+def _true_name(name: str) -> str:
+    root, _, rest = name.partition(".")
+    ours = root == PACKAGE or (root == "caffe" and sys.modules.get(root) is sys.modules[PACKAGE])
+    if not (ours and rest):
+        return name
+    return f"{__package__}.{rest}" if rest.partition(".")[0] in MODULES else f"{PACKAGE}.{rest}"
+
+
+class _Finder:
+    """Each module is loaded once, under its true name, so its classes and state exist once."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        true_name = _true_name(name)
+        if true_name == name or importlib.util.find_spec(true_name) is None:
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]  # importlib.abc is slow to load.
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(_true_name(module.__name__))
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())

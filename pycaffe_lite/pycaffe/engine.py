@@ -1,0 +1,79 @@
+"""The way from a script into the engine, and back."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import ParamSpec
+
+import torch
+
+from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.layer_types.base import REGISTRY
+from pycaffe_lite.layer_types.blob import update_arrays
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.layer_types.plugins import load_plugins
+from pycaffe_lite.layer_types.python_layer import PythonLayerError
+from pycaffe_lite.logs import glog
+from pycaffe_lite.pycaffe.settings import current
+from pycaffe_lite.run import machine
+
+_Arguments = ParamSpec("_Arguments")
+
+_load_installed_plugins = functools.cache(load_plugins)
+
+
+@functools.cache  # So a missing GPU is reported once.
+def _device(on_gpu: bool, number: int) -> torch.device:
+    return machine.choose_device(str(number) if on_gpu else "", "set_mode_gpu()")
+
+
+def layer_type_list() -> list[str]:
+    _load_installed_plugins()
+    return sorted(REGISTRY)
+
+
+def new_context(dialect: str | None) -> Context:
+    _load_installed_plugins()
+    return Context(
+        current.seeded_stream(),
+        _device(current.on_gpu, current.device_id),
+        hdf5_shuffler=current.hdf5_shuffler,
+        dialect=Dialect(dialect or current.dialect),
+    )
+
+
+class Working(ExitStack):
+    """Every call into the engine goes in such a block. It ends with the script's arrays current."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        wanted = _device(current.on_gpu, current.device_id)
+        if wanted != context.device and context.first_time(f"not on {wanted}"):
+            glog.warn(
+                f"This net stays on {context.device}, where it was made. To run it on {wanted}, "
+                "set the mode and the device before making it."
+            )
+        self.push(_raise_the_layers_own)
+        self.callback(update_arrays)
+        self.enter_context(machine.tuned_for(context.device))
+
+
+def _raise_the_layers_own(kind: object, error: BaseException | None, trace: object) -> None:
+    """As in pycaffe, a script can catch what its Python layers raise."""
+    if isinstance(error, PythonLayerError) and (own := error.__cause__) is not None:
+        own.add_note(str(error))
+        raise own from own.__cause__
+
+
+def as_callback(function: Callable[_Arguments, object]) -> Callable[_Arguments, None]:
+    """For a script's function that the engine is to call."""
+    if not callable(function):
+        raise TypeError(f"a callback must be a function, not {type(function).__name__}")
+
+    def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+        update_arrays()
+        function(*args, **kwargs)
+
+    return call

@@ -1,0 +1,127 @@
+"""pycaffe's `caffe.io`: between arrays, messages and image files."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycaffe_lite.formats import files
+from pycaffe_lite.formats.blobs import Floats
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.pycaffe.proto import caffe_pb2
+from pycaffe_lite.pycaffe.refusals import BadCall, BadImageFile, File
+from pycaffe_lite.pycaffe.resizing import resize_image
+from pycaffe_lite.pycaffe.transformer import Transformer
+
+__all__ = [
+    "Transformer",
+    "array_to_blobproto",
+    "array_to_datum",
+    "arraylist_to_blobprotovector_str",
+    "blobproto_to_array",
+    "blobprotovector_str_to_arraylist",
+    "caffe_pb2",
+    "datum_to_array",
+    "load_image",
+    "oversample",
+    "resize_image",
+]
+
+_OLD_AXES = ("num", "channels", "height", "width")
+_LUMINANCE = (0.2125, 0.7154, 0.0721)  # of red, green and blue
+
+
+def _shaped(values: NDArray[Any], shape: Sequence[int], what: str) -> NDArray[Any]:
+    if values.size != math.prod(shape):
+        raise BadCall(f"the {what} holds {values.size} values, but its shape is {tuple(shape)}.")
+    return values.reshape(shape)
+
+
+def _doubles(values: Sequence[float]) -> NDArray[np.float64]:
+    return np.fromiter(values, np.float64, len(values))
+
+
+def blobproto_to_array(blob: Message, return_diff: bool = False) -> NDArray[np.float64]:
+    values = blob.diff or blob.double_diff if return_diff else blob.data or blob.double_data
+    is_old = any(map(blob.HasField, _OLD_AXES))
+    shape = [getattr(blob, axis) for axis in _OLD_AXES] if is_old else list(blob.shape.dim)
+    return _shaped(_doubles(values), shape, "BlobProto")
+
+
+def array_to_blobproto(arr: NDArray[Any], diff: NDArray[Any] | None = None) -> Message:
+    blob = caffe_pb2.BlobProto()
+    blob.shape.dim.extend(arr.shape)
+    for field, values in ((blob.data, arr), (blob.diff, diff)):
+        if values is not None:
+            field.extend(values.astype(np.float32).ravel().tolist())
+    return blob
+
+
+def arraylist_to_blobprotovector_str(arraylist: Iterable[NDArray[Any]]) -> bytes:
+    vector = caffe_pb2.BlobProtoVector(blobs=list(map(array_to_blobproto, arraylist)))
+    return bytes(vector.SerializeToString())
+
+
+def blobprotovector_str_to_arraylist(str: bytes) -> list[NDArray[np.float64]]:
+    return list(map(blobproto_to_array, caffe_pb2.BlobProtoVector.FromString(str).blobs))
+
+
+def array_to_datum(arr: NDArray[Any], label: int | None = None) -> Message:
+    """From (channels, height, width). uint8 is stored as bytes, and anything else as floats."""
+    if arr.ndim != 3:
+        raise BadCall(f"a Datum needs channels, height and width, but the shape is {arr.shape}.")
+    datum = caffe_pb2.Datum(label=label, **dict(zip(_OLD_AXES[1:], arr.shape, strict=True)))
+    if arr.dtype == np.uint8:
+        datum.data = arr.tobytes()
+    else:
+        datum.float_data.extend(arr.astype(np.float32).ravel().tolist())
+    return datum
+
+
+def datum_to_array(datum: Message) -> NDArray[Any]:
+    if datum.encoded:
+        raise BadCall("the Datum holds an image file. Give its `data` to cv2.imdecode.")
+    values = (
+        np.frombuffer(datum.data, np.uint8).copy() if datum.data else _doubles(datum.float_data)
+    )
+    return _shaped(values, (datum.channels, datum.height, datum.width), "Datum")
+
+
+def load_image(filename: File | IO[bytes], color: bool = True) -> Floats:
+    """As (height, width, channels), from 0 to 1: red, green and blue, or one channel of gray."""
+    import cv2  # Slow to load.
+
+    if isinstance(filename, str | os.PathLike):
+        content = files.read_bytes(os.fspath(filename), BadImageFile)
+    else:
+        content = filename.read()
+    mode = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), mode) if content else None
+    if pixels is None:
+        what = files.stand_in(content) or "not an image that can be decoded"
+        raise BadImageFile(f"{filename} is {what}.")
+    brightest = np.iinfo(pixels.dtype.name).max if pixels.dtype.kind in "iu" else 1
+    image = np.atleast_3d(pixels)[..., 2::-1] / brightest
+    if color and image.shape[2] == 1:
+        image = image.repeat(3, axis=2)
+    elif not color and image.shape[2] == 3:
+        image = (image @ _LUMINANCE)[..., None]
+    return np.ascontiguousarray(image, np.float32)
+
+
+def oversample(images: Iterable[NDArray[Any]], crop_dims: Sequence[int]) -> Floats:
+    """Ten crops of each image: at the four corners and the centre, then those five mirrored."""
+    (height, width), crops = crop_dims, []
+    for image in images:
+        down, right = image.shape[0] - height, image.shape[1] - width
+        if min(down, right) < 0:
+            raise BadCall(f"cannot crop {height} by {width} from an image of shape {image.shape}.")
+        corners = ((0, 0), (0, right), (down, 0), (down, right), (down // 2, right // 2))
+        five = [image[y : y + height, x : x + width] for y, x in corners]
+        crops += five + [crop[:, ::-1] for crop in five]
+    return np.array(crops, np.float32)

@@ -1,0 +1,32 @@
+"""Where pycaffe raises rather than aborts, scripts may catch that. These are of both kinds."""
+
+from __future__ import annotations
+
+import os
+from typing import TypeAlias
+
+from pycaffe_lite.errors import CaffeError, DataError, DefinitionError, WeightsError
+from pycaffe_lite.formats import files
+
+File: TypeAlias = str | os.PathLike[str]
+
+
+class BadCall(DefinitionError, RuntimeError, ValueError):
+    """An argument does not fit."""
+
+
+class BadWeightsFile(WeightsError, RuntimeError):
+    pass
+
+
+class BadImageFile(DataError, OSError):
+    pass
+
+
+class BadCrop(DefinitionError, AssertionError):
+    pass
+
+
+def readable(path: File, failure: type[CaffeError]) -> str:
+    files.read_bytes(os.fspath(path), failure, limit=1)
+    return os.fspath(path)

@@ -1,0 +1,80 @@
+"""Run a script as Python would, with `import caffe` meaning this package."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import gc
+import importlib.util
+import runpy
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+from pycaffe_lite.errors import CaffeError, DefinitionError
+from pycaffe_lite.pycaffe import aliases, old_numpy
+from pycaffe_lite.pycaffe.refusals import readable
+
+_PACKAGE_FOLDER = str(Path(__file__).parent.parent)
+_OF_PYTHON_2 = ("basestring", "cPickle", "cStringIO", "raw_input", "unicode", "urllib2", "xrange")
+
+
+def run(target: str, arguments: Sequence[str], is_module: bool) -> int:
+    """Returns the exit status. The process's arguments, path and modules stay changed."""
+    is_folder = is_module or Path(target).is_dir()
+    home = Path.cwd() if is_module else Path(target).resolve()
+    sys.path[:0] = [str(home if is_folder else home.parent), aliases.SEARCH_PATH]
+    sys.modules["caffe"] = sys.modules[aliases.PACKAGE]
+    sys.argv = [target, *arguments]
+    old_numpy.restore()
+    # The command line is lax about garbage, which a script may count on being collected: it can
+    # hold large arrays, or a file that was never closed.
+    gc.set_threshold(10_000)
+    atexit.register(gc.unfreeze)
+    if not is_folder:
+        readable(target, DefinitionError)
+    if is_module and not (target and importlib.util.find_spec(target.split(".")[0] or "_")):
+        raise DefinitionError(f'there is no module "{target}" in {home}, or on Python\'s path.')
+    try:
+        _run_as_main(target, is_module, is_folder)
+    except SystemExit as done:
+        if done.code is None or isinstance(done.code, int):
+            return done.code or 0
+        print(done.code, file=sys.stderr)
+    except Exception as error:
+        _report(error)
+    else:
+        return 0
+    return 1
+
+
+def _run_as_main(target: str, is_module: bool, is_folder: bool) -> None:
+    """In a `__main__` that lasts to the end of the process, unlike those of runpy's public calls.
+
+    Threads and exit handlers may need it, and Python then closes the files that it left open.
+    """
+    sys.modules["__main__"] = main = ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    if is_folder:
+        vars(runpy)["_run_module_as_main"](target if is_module else "__main__", is_module)
+    else:
+        main.__file__ = str(Path(target).absolute())
+        exec(
+            compile(Path(target).read_bytes(), main.__file__, "exec", dont_inherit=True), vars(main)
+        )
+
+
+def _report(error: Exception) -> None:
+    """Bad input is reported at the script's line, without the frames of this package."""
+    report = traceback.TracebackException.from_exception(error)
+    hidden: tuple[str, ...] = ("<frozen runpy", runpy.__file__, __file__)
+    if isinstance(error, CaffeError):
+        hidden += (_PACKAGE_FOLDER,)
+        report.__cause__, report.__suppress_context__ = None, True
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(hidden)]
+    sys.stderr.write("".join(report.format()))
+    missing = error.name if isinstance(error, NameError | ModuleNotFoundError) else None
+    if isinstance(error, SyntaxError) or missing in _OF_PYTHON_2:
+        print("If this is Python 2, convert it first, for example with 2to3.", file=sys.stderr)

@@ -1,0 +1,167 @@
+"""pycaffe's solvers."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import ClassVar
+
+from pycaffe_lite.formats import definitions
+from pycaffe_lite.formats.place import Located
+from pycaffe_lite.logs import glog, patch_lines
+from pycaffe_lite.net import traps
+from pycaffe_lite.pycaffe import settings
+from pycaffe_lite.pycaffe.engine import Working, as_callback, new_context
+from pycaffe_lite.pycaffe.net import Net
+from pycaffe_lite.pycaffe.refusals import BadCall, BadWeightsFile, File, readable
+from pycaffe_lite.run.options import file_list
+from pycaffe_lite.solver.diagnostics import Diagnostics
+from pycaffe_lite.solver.events import Listener
+from pycaffe_lite.solver.log import CaffeLog
+from pycaffe_lite.solver.solver import Solver as EngineSolver
+
+
+class _Script(Listener):
+    """What a script has asked to happen inside the solver's loop."""
+
+    def __init__(self) -> None:
+        self.on_start: list[Callable[[], None]] = []
+        self.on_gradients_ready: list[Callable[[], None]] = []
+        self.resume_file: str | None = None
+        self._checked = False
+
+    def solve_started(self, solver: EngineSolver) -> None:
+        if self.resume_file is not None:
+            glog.caffe(
+                "solver.cpp:279", f"Restoring previous solver status from {self.resume_file}"
+            )
+            solver.restore(self.resume_file)
+
+    def steps_started(self, solver: EngineSolver) -> None:
+        if not self._checked:  # Only now has the script had its chance to load weights.
+            self._checked, nodes = True, solver.net.nodes
+            traps.warn_of_spoiled_gradients(nodes)
+            traps.warn_of_zero_weights(nodes, lambda layer: not layer.params[0].data.any())
+
+    def iteration_started(self, solver: EngineSolver) -> None:
+        for callback in self.on_start:
+            callback()
+
+    def gradients_ready(self, solver: EngineSolver) -> None:
+        for callback in self.on_gradients_ready:
+            callback()
+
+
+class Solver:
+    """`param` is the solver's message. Later changes to it, as to `base_lr`, take effect."""
+
+    _rule: ClassVar[str | None] = None  # As in Caffe, the class wins over the file's `type`.
+
+    def __init__(self, filename: File, *, dialect: str | None = None) -> None:
+        self._build(_read(filename), dialect)
+
+    def _build(self, definition: Located, dialect: str | None) -> None:
+        if settings.solver_count() > 1:
+            raise BadCall(settings.ONE_SOLVER)
+        self.param = options = definition.message
+        if self._rule not in (None, options.type):
+            if options.HasField("type"):
+                glog.warn(
+                    f'{definition.place.of("type")}: the type "{options.type}" is ignored, as in '
+                    f"Caffe, since the script makes a {self._rule}Solver. get_solver follows it."
+                )
+            options.type = self._rule
+        if options.random_seed >= 0:
+            settings.set_random_seed(options.random_seed + settings.solver_rank())
+        self._context, self._script = new_context(dialect), _Script()
+        listeners = [CaffeLog(), Diagnostics(patch_lines.select("all")), self._script]
+        with Working(self._context):
+            self._engine = EngineSolver(definition, self._context, listeners)
+            self.net = Net._around(self._engine.net)
+            self.test_nets = list(map(Net._around, self._engine.test_nets))
+            if starting := [name for entry in options.weights for name in file_list(entry)]:
+                self._engine.load_weights(starting)
+
+    @property
+    def iter(self) -> int:
+        return self._engine.iteration
+
+    @property
+    def lr(self) -> float:
+        """The rate of the coming iteration."""
+        return copy.copy(self._engine.schedule).rate(self.iter, self._engine.loss)
+
+    def step(self, iters: int) -> None:
+        with Working(self._context):
+            self._engine.step(iters)
+
+    def solve(self, resume_file: File | None = None) -> None:
+        """Train up to `max_iter`, from a solver state if one is given."""
+        self._script.resume_file = (
+            None if resume_file is None else readable(resume_file, BadWeightsFile)
+        )
+        with Working(self._context):
+            self._engine.solve()
+
+    def apply_update(self) -> None:
+        """Update the parameters from what their diffs hold, and count an iteration."""
+        with Working(self._context):
+            self._engine.apply_update()
+            self._engine.iteration += 1
+
+    def snapshot(self) -> None:
+        with Working(self._context):
+            self._engine.snapshot()
+
+    def restore(self, resume_file: File) -> None:
+        with Working(self._context):
+            self._engine.restore(readable(resume_file, BadWeightsFile))
+
+    def share_weights(self, net: Net) -> None:
+        net.share_with(self.net)
+
+    def add_callback(
+        self, on_start: Callable[[], object], on_gradients_ready: Callable[[], object]
+    ) -> None:
+        """Have each iteration call the first before its passes, and the second after them."""
+        first, second = as_callback(on_start), as_callback(on_gradients_ready)
+        self._script.on_start.append(first)
+        self._script.on_gradients_ready.append(second)
+
+
+class SGDSolver(Solver):
+    _rule = "SGD"
+
+
+class NesterovSolver(SGDSolver):
+    _rule = "Nesterov"
+
+
+class AdaGradSolver(SGDSolver):
+    _rule = "AdaGrad"
+
+
+class RMSPropSolver(SGDSolver):
+    _rule = "RMSProp"
+
+
+class AdaDeltaSolver(SGDSolver):
+    _rule = "AdaDelta"
+
+
+class AdamSolver(SGDSolver):
+    _rule = "Adam"
+
+
+def get_solver(filename: File, *, dialect: str | None = None) -> Solver:
+    """Of the class that the file's `type` names."""
+    definition = _read(filename)
+    kinds = (SGDSolver, NesterovSolver, AdaGradSolver, RMSPropSolver, AdaDeltaSolver, AdamSolver)
+    kind = next((kind for kind in kinds if kind._rule == definition.message.type), Solver)
+    solver = kind.__new__(kind)
+    solver._build(definition, dialect)
+    return solver
+
+
+def _read(filename: File) -> Located:
+    return definitions.read_solver(readable(filename, BadCall))
