@@ -8,7 +8,15 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from pycaffe_lite.errors import CaffeError, DataError, DefinitionError, OutputError, WeightsError
+from pycaffe_lite.errors import (
+    CaffeError,
+    DataError,
+    DefinitionError,
+    DivergenceError,
+    OutputError,
+    WeightsError,
+    WorkerError,
+)
 from pycaffe_lite.pycaffe import aliases as _aliases
 from pycaffe_lite.pycaffe.layer import Layer
 
@@ -65,6 +73,7 @@ __all__ = [
     "DataError",
     "DefinitionError",
     "Detector",
+    "DivergenceError",
     "Layer",
     "NesterovSolver",
     "Net",
@@ -75,6 +84,7 @@ __all__ = [
     "Timer",
     "TrainingResult",
     "WeightsError",
+    "WorkerError",
     "__version__",
     "evaluate",
     "get_solver",

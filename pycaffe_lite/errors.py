@@ -36,6 +36,14 @@ class OutputError(CaffeError):
     """A file cannot be written."""
 
 
+class DivergenceError(CaffeError):
+    """The loss is not finite or sits at its cap, and the run was told to stop at that."""
+
+
+class WorkerError(CaffeError):
+    """Another process of the run has failed, or cannot be reached."""
+
+
 @contextmanager
 def at(place: object) -> Iterator[None]:
     """Name `place` in any CaffeError of the block, so that inner code states only the cause."""

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from conformance import run as conformance
 
-from pycaffe_lite.formats import prototxt, schema
+from pycaffe_lite.formats import caffemodel, prototxt, schema
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.rng import RandomStream
@@ -143,3 +144,15 @@ def assert_same_log(expected, found, patch=True):
         if not (measured and want[0] == line[0] and conformance.same_message(want[1], line[1])):
             assert line == want
     assert len(got) == len(wanted)
+
+
+def stored_weights(path):
+    """All values of a caffemodel, end to end."""
+    layers = caffemodel.read(str(path)).layers
+    return np.concatenate([b.data.ravel() for layer in layers for b in layer.blobs.values()])
+
+
+def assert_same_bits(first, second):
+    a, b = stored_weights(first), stored_weights(second)
+    assert np.isfinite(a).all()
+    assert a.tobytes() == b.tobytes()

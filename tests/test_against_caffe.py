@@ -79,7 +79,7 @@ def test_millions_of_filled_weights_give_the_same_file(filler, cli, caffe):
     assert (Path("run_iter_0.caffemodel").read_bytes() == theirs.read_bytes()) is True
 
 
-def test_first_snapshot_is_byte_for_byte_caffes(cli, caffe):
+def test_first_snapshot_is_byte_for_byte_caffes_but_for_the_record(cli, caffe):
     write_recipe(max_iter=0, snapshot_after_train="true", snapshot_diff="true", type='"Adam"')
     caffe(*TRAIN).ok()
     theirs = {path: path.read_bytes() for path in Path().glob("run_iter_0.*")}
@@ -87,6 +87,9 @@ def test_first_snapshot_is_byte_for_byte_caffes(cli, caffe):
     for path in theirs:
         path.unlink()
     cli(*TRAIN).ok()
+    state = solverstate.read("run_iter_0.solverstate")
+    state.run = None
+    solverstate.write("run_iter_0.solverstate", state)
     assert {path: path.read_bytes() for path in theirs} == theirs
 
 
@@ -112,9 +115,23 @@ def test_each_resumes_from_the_others_snapshot(kind, form, suffix, cli, caffe):
         stored = [blob for layer in caffemodel.read(model).layers for blob in layer.blobs.values()]
         found.append(np.hstack([b.data.ravel() for b in stored + solverstate.read(state).history]))
         expected = caffe(*TRAIN, "--snapshot", state).ok()
-        assert_same_log(expected, cli(*TRAIN, "--snapshot", state).ok(), patch=False)
+        flags = ["--resume_as_caffe"] if writer is cli else []
+        assert_same_log(expected, cli(*TRAIN, "--snapshot", state, *flags).ok(), patch=False)
         assert len(losses(expected)) == 4
     np.testing.assert_allclose(*found, rtol=3e-4, atol=2e-6)
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "RNN"])
+def test_flatten_keeps_the_gradient_from_a_recurrent_layer(kind, cli, caffe):
+    copy_case("layers/lstm")
+    net = Path("net.prototxt")
+    flatten = (
+        'layer { name: "flat" type: "Flatten" bottom: "out" top: "flat" }\nlayer { name: "loss"'
+    )
+    text = net.read_text().replace("LSTM", kind).replace('bottom: "out"', 'bottom: "flat"')
+    net.write_text(text.replace('layer { name: "loss"', flatten))
+    assert_trains_alike(cli, caffe)
+    assert 'from layer "out", which so learns nothing' in cli(*TRAIN).ok()
 
 
 def test_the_test_command(cli, caffe):

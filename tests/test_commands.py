@@ -58,7 +58,6 @@ def test_minloglevel_and_the_warning_without_a_gpu(level, severities, cli, monke
 def test_gpu_flag_is_checked(cli):
     write_recipe()
     assert "names no GPU" in cli(*TRAIN, "--gpu", "first").refusal()
-    assert "multiply iter_size by 2" in cli(*TRAIN, "--gpu", "0,1").refusal()
 
 
 def test_demo(cli):

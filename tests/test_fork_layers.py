@@ -86,14 +86,12 @@ def test_against_opencv(kind, options, beside_opencv):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5, strict=True)
 
 
-def test_axpy_against_opencv(beside_opencv):
-    """As in SENet. OpenCV cannot take the three bottoms straight from the inputs."""
-    pool = "pooling_param { pool: AVE global_pooling: true }"
-    branches = (
-        layer("Pooling", "x", "a", pool) + layer("TanH", "x", "b") + layer("Sigmoid", "x", "c")
-    )
-    ours, theirs = beside_opencv(branches + layer("Axpy", "a b c", "y"), x=normal(2, 3, 4, 5))
-    np.testing.assert_allclose(ours, theirs, atol=1e-6, strict=True)
+def test_axpy():
+    net = one_layer("Axpy", a=(2, 3, 1, 1), x=(2, 3, 4, 5), z=(2, 3, 4, 5))
+    a, x, z = inputs = net.nodes[1].bottom
+    randomize(inputs, "data")
+    net.forward()
+    torch.testing.assert_close(net.blobs["y"].data, a.data * x.data + z.data)
 
 
 REGIONS = np.float32([[0, 0, 0, 21, 17], [1, 3, 5, 9, 16], [1, 7, 7, 7, 7], [0, 14, 10, 40, 30]])

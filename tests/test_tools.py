@@ -62,7 +62,8 @@ def test_convert_cifar_data(cli, caffe):
     [
         (),
         ("--gray", "--resize_height=9", "--resize_width", "31", "--backend=leveldb"),
-        ("--encoded=true", "--nogray", "--check_size"),
+        ("--encoded=true", "--nogray"),
+        ("--check_size", "--resize_height=9", "--resize_width=9"),
         ("--encode_type=bmp", "--gray", "--shuffle=false"),
     ],
 )

@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from pycaffe_lite.layer_types.plugins import load_plugins
-    from pycaffe_lite.run import evaluation, features
+    from pycaffe_lite.run import features
+    from pycaffe_lite.run.loading import NetChoice
 
     names, paths = options.blobs.split(","), options.databases.split(",")
     if not len(names) == len(paths) == len(set(paths)) or options.batches < 1:
@@ -36,9 +37,16 @@ def run(options: argparse.Namespace) -> None:
     load_plugins(options.plugin)
     gpu = options.device_id if options.mode == "GPU" else None
     stages = list(filter(None, options.stage.split(",")))
-    with evaluation.trained_net(
-        options.model, options.weights, gpu, stages, options.level, options.seed, options.dialect
-    ) as net:
+    choice = NetChoice(
+        options.model,
+        options.weights,
+        stages=stages,
+        level=options.level,
+        gpu=gpu,
+        seed=options.seed,
+        dialect=options.dialect,
+    )
+    with choice.running() as net:
         features.extract(
             net, dict(zip(paths, names, strict=True)), options.batches, options.backend
         )

@@ -4,13 +4,69 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    from pycaffe_lite.run.loading import NetChoice
+
+PHASES = ("TRAIN", "TEST")
 BACKENDS = ("lmdb", "leveldb")
+ENGINES = ("onednn", "native")
+PRECISIONS = ("float32", "tf32", "bfloat16")
 
 
-def add_run_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--gpu", metavar="ID", help="the GPU to use; without one, the CPU is used")
+def add_run_flags(parser: argparse.ArgumentParser, gpus: str = "the GPU to use") -> None:
+    parser.add_argument("--gpu", metavar="ID", help=f"{gpus}; without one, the CPU is used")
     add_seed_flag(parser, "the random seed, as in a solver's random_seed")
+
+
+def add_tuning_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--engine",
+        choices=ENGINES,
+        default="onednn",
+        help="on the CPU: the tuned kernels (default), or PyTorch's plain ones without oneDNN",
+    )
+    parser.add_argument(
+        "--threads", type=count, metavar="N", help="CPU threads (default: one for each core)"
+    )
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        default="float32",
+        help="that of convolutions and inner products (default: float32)",
+    )
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """For a command that runs a net both ways. `net_choice` reads them."""
+    parser.add_argument("--model", required=True, metavar="FILE", help="the net prototxt")
+    parser.add_argument(
+        "--weights", default="", metavar="A,B", help="caffemodels (default: the net's fillers)"
+    )
+    parser.add_argument(
+        "--phase", choices=PHASES, default="TRAIN", help="of the net (default: TRAIN)"
+    )
+    add_run_flags(parser)
+    add_tuning_flags(parser)
+    add_net_flags(parser, "net")
+
+
+def net_choice(options: argparse.Namespace) -> NetChoice:
+    from pycaffe_lite.layer_types.plugins import load_plugins
+    from pycaffe_lite.run.loading import NetChoice
+    from pycaffe_lite.run.machine import Tuning
+
+    load_plugins(options.plugin)
+    return NetChoice(
+        *(options.model, options.weights, PHASES.index(options.phase), options.stage.split(",")),
+        *(options.level, options.gpu, options.seed, options.dialect),
+        Tuning(options.engine, options.threads, options.precision),
+    )
+
+
+def count(text: str) -> int:
+    return _integer(1, 2**31 - 1)(text)
 
 
 def add_seed_flag(parser: argparse.ArgumentParser, meaning: str) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import argparse
 
-from pycaffe_lite.cli.flags import add_net_flags, add_run_flags
+from pycaffe_lite.cli.flags import add_net_flags, add_run_flags, add_tuning_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--iterations", type=int, default=50, metavar="N", help="batches to run (default: 50)"
     )
     add_run_flags(parser)
+    add_tuning_flags(parser)
     add_net_flags(parser, "net")
 
 
@@ -35,4 +36,7 @@ def run(options: argparse.Namespace) -> None:
         seed=options.seed,
         dialect=options.dialect,
         plugins=options.plugin,
+        engine=options.engine,
+        threads=options.threads,
+        precision=options.precision,
     )

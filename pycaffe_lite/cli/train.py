@@ -5,13 +5,14 @@ The log goes to standard error, or to the file of --log. Examples:
   pycaffe-lite train --solver solver.prototxt
   pycaffe-lite train --solver solver.prototxt --weights pretrained.caffemodel
   pycaffe-lite train --solver solver.prototxt --snapshot run_iter_5000.solverstate
+  pycaffe-lite train --solver solver.prototxt --resume --keep-best accuracy
 """
 
 from __future__ import annotations
 
 import argparse
 
-from pycaffe_lite.cli.flags import add_net_flags, add_run_flags
+from pycaffe_lite.cli.flags import add_net_flags, add_run_flags, add_tuning_flags, count
 from pycaffe_lite.logs.patch_lines import PATCH_LINES
 
 
@@ -21,7 +22,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--weights", default="", metavar="A,B", help="caffemodels to start from; later ones win"
     )
     parser.add_argument("--snapshot", metavar="FILE", help="a solver state to resume from")
-    add_run_flags(parser)
+    parser.add_argument(
+        "--resume",
+        action="store_true",
+        help="resume from the newest whole snapshot under the prefix; without one, start afresh",
+    )
+    parser.add_argument(
+        "--resume_as_caffe",
+        "--resume-as-caffe",
+        action="store_true",
+        help="on resuming, start the data and the random streams anew, as Caffe does",
+    )
+    parser.add_argument(
+        "--stop-on-nan",
+        "--stop_on_nan",
+        action="store_true",
+        help="fail at the first loss that is not finite, or that sits at its cap of 87.3365",
+    )
+    parser.add_argument(
+        "--keep-best",
+        "--keep_best",
+        metavar="OUTPUT",
+        help="keep the snapshot where this test output is best; :min or :max after it sets the way",
+    )
+    parser.add_argument(
+        "--patience",
+        type=count,
+        metavar="N",
+        help="stop after N tests in a row without a better value of that output, or of the loss",
+    )
+    add_run_flags(parser, "a GPU, several with commas, or all")
+    parser.add_argument(
+        "--workers", type=count, metavar="N", help="train in N processes on the CPU, a batch each"
+    )
+    add_tuning_flags(parser)
     add_net_flags(parser, "training net")
     lines = ", ".join(f"{line.name} ({line.label})" for line in PATCH_LINES)
     parser.add_argument(
@@ -50,14 +84,27 @@ def run(options: argparse.Namespace) -> None:
         options.solver,
         weights=options.weights,
         snapshot=options.snapshot,
+        resume=options.resume,
+        resume_as_caffe=options.resume_as_caffe,
+        stop_on_nan=options.stop_on_nan,
+        keep_best=options.keep_best,
+        patience=options.patience,
         gpu=options.gpu,
+        workers=options.workers,
+        engine=options.engine,
+        threads=options.threads,
+        precision=options.precision,
         stage=options.stage,
         level=options.level,
         seed=options.seed,
         dialect=options.dialect,
         plugins=options.plugin,
         diagnostics=options.diagnostics,
-        signal_effects={"SIGINT": options.sigint_effect, "SIGHUP": options.sighup_effect},
+        signal_effects={
+            "SIGINT": options.sigint_effect,
+            "SIGHUP": options.sighup_effect,
+            "SIGTERM": "snapshot and stop",
+        },
         log=options.log,
         tensorboard=options.tensorboard,
     )

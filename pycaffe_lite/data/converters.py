@@ -15,6 +15,7 @@ from pycaffe_lite.data import databases, datum, image_list, images
 from pycaffe_lite.data.store import Entry
 from pycaffe_lite.errors import DataError, OutputError
 from pycaffe_lite.formats import blobs, files, idx, schema
+from pycaffe_lite.formats.paths import Finder
 from pycaffe_lite.logs import glog
 from pycaffe_lite.rng import RandomStream
 
@@ -104,13 +105,14 @@ class ImageSet:
 
     def _entries(self, listed: list[image_list.Listed], list_path: str) -> Iterator[Entry]:
         """As in Caffe, an image that cannot be read is reported and left out."""
-        first_shape = None
+        first_shape, find = None, Finder(list_path, list_path)
         for number, (name, label, line) in enumerate(progress(listed)):
             path = (
                 str(Path(self.root, name.lstrip("/\\")))
                 if Path(self.root).is_dir() and self.root
                 else self.root + name
             )
+            path = find(path)
             try:
                 image = images.read(path, not self.gray, self.resize_height, self.resize_width)
             except DataError as error:

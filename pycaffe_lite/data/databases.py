@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Self
 
 from pycaffe_lite.data import leveldb_store, lmdb_store
+from pycaffe_lite.data.order import EVERYTHING, Share
 from pycaffe_lite.data.store import Entry, Put
 from pycaffe_lite.errors import DataError, OutputError, not_one_of
 from pycaffe_lite.formats import files
+from pycaffe_lite.formats.run_state import State
 
 _STORES = {"lmdb": lmdb_store, "leveldb": leveldb_store}
 _RECORDS_PER_COMMIT = 1000
@@ -36,29 +38,51 @@ def backend_of(path: str) -> str:
 class Reader:
     """A position in a database, which is opened without writing to its folder."""
 
-    def __init__(self, path: str) -> None:
-        self.path, self.backend = path, backend_of(path)
+    def __init__(self, path: str, share: Share = EVERYTHING) -> None:
+        self.path, self.backend, self._share = path, backend_of(path), share
         self.rounds = 0  # how often the end was reached
         with ExitStack() as resources:
-            self.entries = resources.enter_context(_STORES[self.backend].reading(path))
-            self._rest = self.entries()
-            self._ahead: list[Entry] = list(itertools.islice(self._rest, 1))
-            if not self._ahead:
+            self._scan = resources.enter_context(_STORES[self.backend].reading(path))
+            if not self._seek(b""):
                 raise DataError(f"the database {path} holds no records.")
             self._resources = resources.pop_all()
 
+    def entries(self) -> Iterator[Entry]:
+        """All of them, once, whatever the position."""
+        return ((bytes(key), bytes(value)) for key, value in self._scan(b""))
+
     def peek(self) -> Entry:
-        return self._ahead[0]
+        return bytes(self._next[0]), bytes(self._next[1])
 
     def read(self, count: int) -> list[Entry]:
-        """The next records in key order, going on at the start after the last."""
-        found = self._ahead + list(itertools.islice(self._rest, count))
-        while len(found) <= count:
-            self._rest = self.entries()
-            self.rounds += 1
-            found += itertools.islice(self._rest, count + 1 - len(found))
-        self._ahead = found[count:]
-        return found[:count]
+        """The share's next records in key order, going on at the start after the last."""
+        found, (rank, size) = [], self._share
+        for index in range(count * size):
+            if index % size == rank:
+                found.append(self.peek())
+            if not self._advance():
+                self.rounds += 1
+                self._seek(b"")
+        return found
+
+    def save(self) -> State:
+        return {"key": bytes(self._next[0]).hex()}
+
+    def load(self, state: State) -> None:
+        key = bytes.fromhex(state["key"])
+        if not (self._seek(key) and self._next[0] == key):
+            self._seek(b"")
+            name = key.decode(errors="backslashreplace")
+            raise DataError(f'it was at the record "{name}", which {self.path} does not hold.')
+
+    def _seek(self, key: bytes) -> bool:
+        self._rest = self._scan(key)
+        return self._advance()
+
+    def _advance(self) -> bool:
+        if entry := next(self._rest, None):
+            self._next = entry
+        return entry is not None
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +104,8 @@ def writing(path: str, backend: str) -> Iterator[Put]:
         partial.mkdir(parents=True)
         with _STORES[backend].writing(partial) as put:
             yield put
+        for file in partial.iterdir():
+            files.flush_to_disk(file)
         partial.rename(target)
     except OSError as error:
         raise OutputError(f"cannot write {path}: {files.reason(error)}.") from error

@@ -3,39 +3,36 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pycaffe_lite.data.order import EVERYTHING, Order, Share
 from pycaffe_lite.errors import DataError
 from pycaffe_lite.formats import files, hdf5
 from pycaffe_lite.formats.blobs import Floats, Shape
+from pycaffe_lite.formats.paths import Finder
+from pycaffe_lite.formats.run_state import State
 from pycaffe_lite.rng import GlibcRand
 
 # A file whose datasets are larger than this stays on disk, and is read a batch at a time.
 IN_MEMORY_BYTES = 2**28
+MOST_SHUFFLED_ROWS = 2**27  # of one file
 
 
-def read_list(path: str) -> list[str]:
+def read_list(path: str, *naming_files: str) -> list[str]:
     """Caffe splits the list at any white space. A line that names a file whole is kept whole."""
     if hdf5.is_hdf5(path, DataError):
         raise DataError(f"{path} is an HDF5 file. The source is a text file that lists such files.")
-    names: list[str] = []
-    for line in files.read_text(path, DataError).split("\n"):
-        parts = line.split()
-        names += [line.strip()] if len(parts) > 1 and _is_file(line.strip()) else parts
+    find, names = Finder(path, path, *naming_files), list[str]()
+    for line in map(str.strip, files.read_list(path)):
+        whole = find(line)
+        names += [whole] if os.path.isfile(whole) else map(find, line.split())  # noqa: PTH113
     if not names:
         raise DataError(f"{path} lists no HDF5 file.")
     return names
-
-
-def _is_file(path: str) -> bool:
-    try:
-        return Path(path).is_file()
-    except OSError:  # too long for a name
-        return False
 
 
 class _Table:
@@ -82,44 +79,72 @@ class _Table:
 class Hdf5Rows:
     """Goes through the files and their rows without end; shuffles both if given a generator."""
 
-    def __init__(self, paths: list[str], names: Sequence[str], shuffler: GlibcRand | None) -> None:
-        self._paths, self._names, self._shuffler = paths, names, shuffler
-        self._file_order = self._shuffled(list(range(len(paths))))
-        self._file = self._row = 0
-        self._table = _Table(paths[self._file_order[0]], names)
-        self._row_order = self._shuffled(list(range(self._table.rows)))
+    def __init__(
+        self,
+        paths: list[str],
+        names: Sequence[str],
+        shuffler: GlibcRand | None,
+        share: Share = EVERYTHING,
+    ) -> None:
+        self._paths, self._names, self._shuffler, self._share = paths, names, shuffler, share
+        self._files = Order(len(paths), "files in its list", shuffler)
+        self._files.start_round()
+        self._table = _Table(paths[self._files.peek(1)[0]], names)
         self.row_shapes = self._table.row_shapes
         self.kinds: list[str] = [column.dtype.kind for column in self._table.columns]
+        self._order_rows()
+        self._rows.start_round()
 
     def read(self, count: int) -> list[Floats]:
-        """The next rows, as one new array for each dataset."""
-        parts = []
-        while count:
-            rows = self._row_order[self._row : self._row + count]
-            found = zip(self._table.read(rows), self.row_shapes, strict=True)
-            parts.append([values.reshape(len(rows), *shape) for values, shape in found])
-            count -= len(rows)
-            self._row += len(rows)
-            if self._row == self._table.rows:
+        """The share's next rows, as one new array for each dataset."""
+        parts, passed, (rank, size) = [], 0, self._share
+        while passed < count * size:
+            rows = self._rows.take(count * size - passed)
+            if own := rows[(rank - passed) % size :: size]:
+                found = zip(self._table.read(own), self.row_shapes, strict=True)
+                parts.append([values.reshape(len(own), *shape) for values, shape in found])
+            passed += len(rows)
+            if self._rows.finished:
                 self._next_file()
         if len(parts) == 1:
             return parts[0]
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
+    def save(self) -> State:
+        return {"files": self._files.save(), "rows": self._rows.save()}
+
+    def load(self, state: State) -> None:
+        self._files.load(state["files"])
+        self._open_file()
+        self._rows.load(state["rows"])
+
     def close(self) -> None:
         self._table.close()
 
     def _next_file(self) -> None:
-        self._row = 0
         if len(self._paths) > 1:
-            self._file = (self._file + 1) % len(self._paths)
-            if self._file == 0:
-                self._shuffled(self._file_order)
-            self._table.close()
-            self._table = _Table(self._paths[self._file_order[self._file]], self._names)
-            self._check_row_shapes()
-            self._row_order = self._shuffled(list(range(self._table.rows)))
-        self._shuffled(self._row_order)  # For a file just loaded, Caffe shuffles twice.
+            self._files.take(1)
+            if self._files.finished:
+                self._files.start_round()
+            self._open_file()
+            self._rows.start_round()
+        self._rows.start_round()  # For a file just loaded, Caffe shuffles twice.
+
+    def _open_file(self) -> None:
+        self._table.close()
+        self._table = _Table(self._paths[self._files.peek(1)[0]], self._names)
+        self._check_row_shapes()
+        self._order_rows()
+
+    def _order_rows(self) -> None:
+        table = self._table
+        if self._shuffler is not None and table.rows > MOST_SHUFFLED_ROWS:
+            table.close()
+            raise DataError(
+                f"{table.path} has {table.rows} rows, and at most {MOST_SHUFFLED_ROWS} can be "
+                "shuffled. Split it into several files."
+            )
+        self._rows = Order(table.rows, f"rows in {table.path}", self._shuffler)
 
     def _check_row_shapes(self) -> None:
         found = zip(self._names, self._table.row_shapes, self.row_shapes, strict=True)
@@ -129,8 +154,3 @@ class Hdf5Rows:
                     f'the rows of "{name}" have the shape {shape} in {self._table.path}, '
                     f"but {first} in the file that was read first."
                 )
-
-    def _shuffled(self, order: list[int]) -> list[int]:
-        if self._shuffler is not None:
-            self._shuffler.shuffle(order)
-        return order

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from pycaffe_lite.data import images
 from pycaffe_lite.data.datum import Records
+from pycaffe_lite.data.order import Order, Share
 from pycaffe_lite.errors import DataError, at
 from pycaffe_lite.formats import files
 from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.paths import Finder
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.logs import glog
 from pycaffe_lite.rng import RandomStream
@@ -28,7 +30,7 @@ class Listed(NamedTuple):
 def read(path: str) -> list[Listed]:
     """The label follows the last space or tab. As in Caffe, only its leading digits count."""
     found, odd = [], []
-    for number, line in enumerate(files.read_text(path, DataError).split("\n"), 1):
+    for number, line in enumerate(files.read_list(path), 1):
         if not (line := line.strip()):
             continue
         name, last = [line, *line.rsplit(None, 1)][-2:]
@@ -52,33 +54,34 @@ class ImageList:
     """Goes through the list without end. With a generator, shuffles it before each round."""
 
     def __init__(
-        self, options: Message, listed: list[Listed], shuffler: RandomStream | None
+        self,
+        options: Message,
+        listed: list[Listed],
+        shuffler: RandomStream | None,
+        find: Finder,
+        share: Share,
     ) -> None:
-        self._options, self._listed, self._shuffler = options, listed, shuffler
-        self.position = 0
-        self._start_round()
+        self._options, self._listed, self._find, self._share = options, listed, find, share
+        self.order = Order(len(listed), f"images in {options.source}", shuffler)
+        self.order.start_round()
 
     def peek(self) -> Records:
-        return self._load([self._listed[self.position]])
+        return self._load(self.order.peek(1))
 
     def read(self, count: int) -> Records:
-        chosen = []
-        for _ in range(count):
-            chosen.append(self._listed[self.position])
-            self.position += 1
-            if self.position == len(self._listed):
-                self._start_round()
-        return self._load(chosen)
+        rank, size = self._share
+        chosen: list[int] = []
+        while len(chosen) < count * size:
+            chosen += self.order.take(count * size - len(chosen))
+            if self.order.finished:
+                self.order.start_round()
+        return self._load(chosen[rank::size])
 
-    def _start_round(self) -> None:
-        self.position = 0
-        if self._shuffler is not None:
-            self._shuffler.shuffle(self._listed)
-
-    def _load(self, chosen: Sequence[Listed]) -> Records:
+    def _load(self, indices: Sequence[int]) -> Records:
         options, found, shapes = self._options, [], dict[Shape, str]()
+        chosen = [self._listed[index] for index in indices]
         for each in chosen:
-            path = options.root_folder + each.name
+            path = self._find(options.root_folder + each.name)
             with at(f"{options.source}:{each.line}"):
                 found.append(
                     images.read(path, options.is_color, options.new_height, options.new_width)

@@ -31,9 +31,9 @@ def reading(path: str) -> Iterator[Scan]:
     """Opening a LevelDB rewrites its files, so open a stand-in for the folder."""
     plyvel = _plyvel()
 
-    def scan() -> Iterator[Entry]:
+    def scan(start: bytes) -> Iterator[Entry]:
         try:
-            yield from database.iterator(verify_checksums=True, fill_cache=False)
+            yield from database.iterator(start=start, verify_checksums=True, fill_cache=False)
         except plyvel.Error as error:
             raise DataError(f"the database {path} is damaged: {error}.") from None
 

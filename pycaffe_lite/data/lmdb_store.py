@@ -34,7 +34,7 @@ def reading(path: str) -> Iterator[Scan]:
             _handles[folder] = _open_for_reading(path)
         _readers[folder] += 1
     try:
-        with _handles[folder].begin() as transaction:
+        with _handles[folder].begin(buffers=True) as transaction:
             yield functools.partial(_scan, transaction, path)
     finally:
         with _lock:
@@ -43,9 +43,11 @@ def reading(path: str) -> Iterator[Scan]:
                 _handles.pop(folder).close()
 
 
-def _scan(transaction: Any, path: str) -> Iterator[Entry]:
+def _scan(transaction: Any, path: str, start: bytes) -> Iterator[tuple[memoryview, memoryview]]:
     try:
-        yield from transaction.cursor()
+        cursor = transaction.cursor()
+        if cursor.set_range(start):
+            yield from cursor
     except lmdb.Error as error:
         raise DataError(f"the database {path} is damaged: {error}.") from error
 

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
+
+from pycaffe_lite.formats.run_state import State, Stateful, load_all, save_all
+
+_DEEPEST = 16  # More would only cost memory.
 
 Batch = TypeVar("Batch")
 
@@ -13,18 +17,34 @@ Batch = TypeVar("Batch")
 class ReadAhead(Generic[Batch]):
     """Calls `load` over and over in one thread, `depth` calls ahead of the reader once it starts.
 
-    An exception in `load` is raised to the reader at the batch where it happened.
+    An exception in `load` is raised to the reader at the batch where it happened. `parts` are all
+    that `load` changes. Their state is saved as it was after the last batch that was handed out.
     """
 
-    def __init__(self, load: Callable[[], Batch], depth: int) -> None:
-        self._load = load
+    def __init__(
+        self, load: Callable[[], Batch], depth: int, parts: Mapping[str, Stateful]
+    ) -> None:
+        self._load, self._parts = load, parts
+        self._state = save_all(parts)
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="read-ahead")
-        self._depth, self._coming = depth, deque[Future[Batch]]()
+        self._depth, self._coming = min(depth, _DEEPEST), deque[Future[tuple[Batch, State]]]()
 
     def next(self) -> Batch:
         while len(self._coming) <= self._depth:
-            self._coming.append(self._worker.submit(self._load))
-        return self._coming.popleft().result()
+            self._coming.append(self._worker.submit(lambda: (self._load(), save_all(self._parts))))
+        batch, self._state = self._coming.popleft().result()
+        return batch
+
+    def save(self) -> State:
+        return self._state
+
+    def load(self, state: State) -> None:
+        wait(self._coming)
+        self._coming.clear()
+        try:
+            load_all(self._parts, state)
+        finally:
+            self._state = save_all(self._parts)
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)

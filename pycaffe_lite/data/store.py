@@ -10,5 +10,6 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 Entry: TypeAlias = tuple[bytes, bytes]  # key, value
-Scan: TypeAlias = Callable[[], Iterator[Entry]]  # all entries, in key order
+# The entries from a key on, in key order. A value may be a view, which costs nothing to pass over.
+Scan: TypeAlias = Callable[[bytes], Iterator[tuple[bytes | memoryview, bytes | memoryview]]]
 Put: TypeAlias = Callable[[list[Entry]], None]

@@ -33,6 +33,9 @@ class Transform:
         if self._mirror or self._random_crop:
             self._random = RandomStream(main.draw())
 
+    def random_parts(self) -> dict[str, RandomStream]:
+        return {} if self._random is None else {"transform": self._random}
+
     def output_shape(self, shape: Shape) -> Shape:
         """The shape that an image of this shape comes out with. Raises if it does not fit."""
         channels, height, width = shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError
 from pycaffe_lite.formats import files
 from pycaffe_lite.formats.blobs import Floats
+from pycaffe_lite.formats.paths import Finder
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.logs import glog
 from pycaffe_lite.rng import RandomStream
@@ -39,11 +40,21 @@ class _Words:
 
     def __init__(self, path: str) -> None:
         self._path, self.line = path, 1
-        lines = enumerate(files.read_text(path, DataError).split("\n"), 1)
-        self._words: Iterator[tuple[int, str]] = ((n, w) for n, text in lines for w in text.split())
+        lines = enumerate(files.read_list(path), 1)
+        self._lines = ((number, text.strip()) for number, text in lines if text.strip())
+        self._rest = ""  # of the present line
 
     def next(self) -> str:
-        self.line, word = next(self._words, (self.line, ""))
+        if not self._rest:
+            self.line, self._rest = next(self._lines, (self.line, ""))
+        word, self._rest = [*self._rest.split(None, 1), "", ""][:2]
+        return word
+
+    def rest_of_line(self, what: str) -> str:
+        """A word; or the whole line if it goes on with more than numbers, as a path with spaces."""
+        word = self.take(what, str)
+        if self._rest and not self._rest.split(None, 1)[0].isdecimal():
+            word, self._rest = f"{word} {self._rest}", ""
         return word
 
     def take(self, what: str, convert: Callable[[str], _Value]) -> _Value:
@@ -65,8 +76,8 @@ class WindowFile:
     Then for each window: label, overlap, left, top, right and bottom.
     """
 
-    def __init__(self, options: Message) -> None:
-        self._options = options
+    def __init__(self, options: Message, find: Finder) -> None:
+        self._options, self.find = options, find
         self.paths: list[str] = []
         self.background: list[Window] = []
         self.foreground: list[Window] = []
@@ -90,7 +101,7 @@ class WindowFile:
 
     def _read_image(self, words: _Words) -> None:
         image = words.take("the image's number", int)
-        self.paths.append(self._options.root_folder + words.take("a path", str))
+        self.paths.append(self._options.root_folder + words.rest_of_line("a path"))
         facts = [words.take(what, int) for what in ("channels", "a height", "a width", "a count")]
         if facts[0] != 3:
             raise words.error(
@@ -153,7 +164,7 @@ class WindowBatches:
 
     def _warp(self, window: Window, mirrored: bool, canvas: Floats) -> None:
         """Context beyond the image stays 0."""
-        path = self._file.paths[window.image]
+        path = self._file.find(self._file.paths[window.image])
         image = images.decode(self._content(path), True, path)
         rows, columns = self._spans(window, *image.shape[1:])
         top, left = rows.before, columns.after if mirrored else columns.before

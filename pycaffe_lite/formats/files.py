@@ -5,11 +5,15 @@ from __future__ import annotations
 import codecs
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pycaffe_lite.errors import CaffeError, OutputError
+from pycaffe_lite.errors import CaffeError, DataError, OutputError
+
+MOST_DEFINITION_BYTES = 2**26  # a net or a solver
+MOST_LIST_BYTES = 2**31  # a list of images, windows or HDF5 files
 
 
 def reason(error: Exception) -> str:
@@ -51,12 +55,12 @@ def stand_in(content: bytes) -> str | None:
     return None
 
 
-def read_text(path: str, failure: type[CaffeError]) -> str:
+def read_text(path: str, failure: type[CaffeError], limit: int = MOST_DEFINITION_BYTES) -> str:
     """Text in UTF-8 or UTF-16, with line ends as `\\n`.
 
     Bytes in another encoding become lone surrogates, which do no harm in a comment.
     """
-    content = read_bytes(path, failure)
+    content = _read_up_to(path, failure, limit)
     if what := stand_in(content):
         raise failure(f"{path} is {what}.")
     try:
@@ -66,7 +70,32 @@ def read_text(path: str, failure: type[CaffeError]) -> str:
     if "\0" in text:
         raise failure(f"{path} is a binary file, where a text file is needed.")
     # U+FEFF also turns up inside files that were joined, and Ctrl-Z ends files from DOS tools.
-    return re.sub(r"\r+\n|\r", "\n", text).replace("\ufeff", "").rstrip("\x1a")
+    text = text.replace("\ufeff", "").rstrip("\x1a")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_list(path: str) -> list[str]:
+    """The lines of a text file that lists data."""
+    return read_text(path, DataError, MOST_LIST_BYTES).split("\n")
+
+
+def _read_up_to(path: str, failure: type[CaffeError], limit: int) -> bytes:
+    """In pieces, since a pipe or a device does not tell its size."""
+    pieces, total = [], 0
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123
+            stated = os.fstat(file.fileno()).st_size
+            while max(stated, total) <= limit and (piece := file.read(2**20)):
+                pieces.append(piece)
+                total += len(piece)
+    except (OSError, ValueError) as error:
+        raise failure(why_unreadable(path, error)) from error
+    if max(stated, total) > limit:
+        raise failure(
+            f"{path} is over the limit of {limit // 2**20} MiB for this kind of text file. "
+            "Is it a file of weights or data?"
+        )
+    return b"".join(pieces)
 
 
 def _decode(content: bytes) -> str:
@@ -84,12 +113,31 @@ def partial_name(path: str | Path) -> Path:
     return Path(f"{path}.{os.getpid()}.partial")
 
 
+def flush_to_disk(path: Path) -> None:
+    """Without this, a power cut soon after a rename can leave the new name on an empty file."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def checksum(path: str, failure: type[CaffeError]) -> int:
+    """The CRC-32 of a file."""
+    value = 0
+    try:
+        with Path(path).open("rb") as file:
+            while piece := file.read(2**22):
+                value = zlib.crc32(piece, value)
+    except (OSError, ValueError) as error:
+        raise failure(why_unreadable(path, error)) from error
+    return value
+
+
 @contextmanager
 def replacing(path: str) -> Iterator[Path]:
     """Give a temporary path to write to, which takes the place of `path` once the block is done."""
     partial = partial_name(path)
     try:
         yield partial
+        flush_to_disk(partial)
         partial.replace(path)
     except OSError as error:
         raise OutputError(f"cannot write {path}: {reason(error)}.") from error

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from pycaffe_lite.errors import WeightsError
 from pycaffe_lite.formats import blobs, files, hdf5, wire
 from pycaffe_lite.formats.blobs import StoredBlob
 
 _ITER, _LEARNED_NET, _HISTORY, _CURRENT_STEP, _MINIMUM_LOSS, _LAST_EVENT = range(1, 7)
+_RUN, _RUN_NAME = 7001, "pycaffe_lite"  # A field and a dataset, which Caffe passes over.
 _USE_WEIGHTS = "it looks like a caffemodel, which goes with --weights"
 
 
@@ -26,6 +30,7 @@ class SolverState:
     # The "plateau" policy's least loss so far, and the iteration of that or of its last step.
     minimum_loss: float | None = None
     last_event: int = 0
+    run: bytes | None = None  # See run_state. A state from Caffe has none.
 
 
 def is_hdf5_name(path: str) -> bool:
@@ -66,13 +71,18 @@ def _read_binary(path: str) -> SolverState:
                 (state.minimum_loss,) = struct.unpack("<f", part.content)
             elif (part.number, part.kind) == (_LAST_EVENT, wire.VARINT):
                 state.last_event = part.integer()
+            elif part.number == _RUN:
+                state.run = bytes(part.block())
     except wire.WireError as error:
-        raise _invalid(path, error) from None
+        is_text = re.fullmatch(rb"[\s -~]+", content[:200])
+        raise _invalid(path, "it is a text file" if is_text else error) from None
     return state
 
 
 def _write_binary(path: str, state: SolverState) -> None:
     message = wire.integer_field(_ITER, state.iteration)
+    if state.run is not None:  # Early, so that a state that is cut short is not taken for Caffe's.
+        message += wire.block_field(_RUN, [state.run])
     if state.learned_net is not None:
         message += wire.block_field(_LEARNED_NET, [state.learned_net.encode()])
     for blob in state.history:
@@ -94,19 +104,32 @@ def _read_hdf5(path: str) -> SolverState:
             raise _invalid(path, _USE_WEIGHTS if "data" in file else 'it has no group "history"')
 
         def number(name: str) -> Any:
-            return hdf5.numbers(file, name, path, WeightsError)[()].item()
+            return _stored(file, name, path).item()
 
         state = SolverState(int(number("iter")), current_step=int(number("current_step")))
         if "learned_net" in file:
-            state.learned_net = bytes(file["learned_net"][()]).decode(errors="replace")
+            state.learned_net = _stored(file, "learned_net", path).item().decode(errors="replace")
         if "minimum_loss" in file:
             state.minimum_loss, state.last_event = (
                 number("minimum_loss"),
                 int(number("iter_last_event")),
             )
+        if _RUN_NAME in file:
+            state.run = _stored(file, _RUN_NAME, path).tobytes()
         for i in range(len(history)):
             state.history.append(StoredBlob(hdf5.read_floats(history, str(i), path, WeightsError)))
         return state
+
+
+def _stored(file: hdf5.Group, name: str, path: str) -> NDArray[Any]:
+    """A dataset may claim any size, so hold it against that of the file before it is read."""
+    dataset = file.get(name)
+    kinds = "SO" if name == "learned_net" else "iuf"
+    if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in kinds:
+        raise _invalid(path, f'it has no dataset "{name}" of the right type')
+    if dataset.shape is None or dataset.nbytes > Path(path).stat().st_size:
+        raise _invalid(path, f'its dataset "{name}" claims the shape {dataset.shape}')
+    return np.asarray(dataset[()])
 
 
 def _write_hdf5(path: str, state: SolverState) -> None:
@@ -120,6 +143,8 @@ def _write_hdf5(path: str, state: SolverState) -> None:
         if state.minimum_loss is not None:
             file["minimum_loss"] = np.array([state.minimum_loss], np.float32)
             file["iter_last_event"] = np.array([state.last_event], np.int32)
+        if state.run is not None:
+            file[_RUN_NAME] = np.frombuffer(state.run, np.uint8)
         history = file.create_group("history")
         for i, blob in enumerate(state.history):
             history[str(i)] = blob.data

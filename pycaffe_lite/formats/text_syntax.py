@@ -15,8 +15,9 @@ from pycaffe_lite.errors import DefinitionError
 
 MAX_DEPTH = 100
 
+# U+200B has no width, and U+DCA0 stands for the no-break space of Latin-1.
 _TOKEN = re.compile(
-    r"""(?P<space>[\s\u200b]+|\#[^\n]*)
+    r"""(?P<space>[\s\u200b\udca0]+|\#[^\n]*)
       | (?P<name>[A-Za-z_][A-Za-z0-9_]*)
       | (?P<number>\.?[0-9](?:[eE][-+]|[A-Za-z0-9_.])*)
       | (?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import ClassVar, TypeAlias
 
@@ -13,9 +13,11 @@ from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import blobs, schema, wire
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.place import Located, describe_layer
+from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.blob import Blob, copy_into
-from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.layer_types.context import Context, readable
+from pycaffe_lite.layer_types.hidden import Attributes
 from pycaffe_lite.logs import glog
 
 Blobs: TypeAlias = Sequence[Blob]
@@ -44,6 +46,7 @@ class Layer:
     # What backward reads of the net's data, and so what a later in-place layer can spoil.
     reads_bottom = False
     reads_top = False
+    carried: ClassVar[tuple[str, ...]] = ()  # attributes that last from one pass to the next
     skip_tag: ClassVar[str] = ""  # For the line that says that `blobs` replace the fillers.
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
@@ -121,6 +124,11 @@ class Layer:
     def shapes_without_data(self) -> Sequence[Shape | None]:
         """What the definition alone tells of the tops, for checking a net whose data is absent."""
         return [()] if self.is_loss else []
+
+    def hidden_parts(self) -> Mapping[str, Stateful]:
+        """What a pass changes and a later one reads, but for parameters. Snapshots keep it."""
+        attributes = Attributes(self, self.carried, self.context.device)
+        return {"attributes": attributes} if self.carried else {}
 
     # What a type may call.
 
@@ -236,7 +244,7 @@ def axis_option(options: Message, old_name: str, shape: Shape) -> int:
 
 def check_indices(indices: Tensor, limit: int, what: str, advice: str = "") -> None:
     """Caffe reads outside its buffer for an index out of range, and says nothing."""
-    for extreme in map(float, indices.aminmax()) if indices.numel() else ():
+    for extreme in map(float, readable(indices).aminmax()) if indices.numel() else ():
         if not -1 < extreme < limit:
             raise DataError(
                 f"got the {what} {extreme:g}, but it must be from 0 to {limit - 1}."

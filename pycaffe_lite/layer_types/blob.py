@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -27,12 +27,25 @@ from pycaffe_lite.layer_types.mirror import Mirror
 class Buffer:
     """Holds a tensor of any strides; None stands for zeros. Get at it through a blob."""
 
-    __slots__ = ("copies", "mirror", "tensor")
+    __slots__ = ("copies", "mirror", "promise", "tensor")
 
     def __init__(self) -> None:
         self.tensor: Tensor | None = None
         self.copies = False  # Keep a copy of what is stored, since it will be changed in place.
         self.mirror: Mirror | None = None
+        self.promise: Callable[[], Tensor] | None = None  # Makes the tensor, if it is ever read.
+
+    def put(self, tensor: Tensor | None, promise: Callable[[], Tensor] | None = None) -> None:
+        if self.mirror is not None:
+            self.reclaim(values=False)
+        self.tensor, self.promise = tensor, promise
+
+    def get(self) -> Tensor | None:
+        if self.mirror is not None:
+            self.reclaim()
+        if self.promise is not None:
+            self.tensor, self.promise = self.promise(), None
+        return self.tensor
 
     def reclaim(self, values: bool = True) -> None:
         """Before the engine uses the tensor. Without `values`, it is about to replace it."""
@@ -48,10 +61,13 @@ class Buffer:
         """Hand the values to the mirror, if the script still has a use for it."""
         if self.mirror is None or self.mirror.leads:
             return
-        if self.tensor is None:
-            self.tensor = self.mirror.zeros()
-        if self.mirror.keep_blocks_for(self.tensor.numel()):
-            self.mirror.show(self.tensor)
+        if not self.mirror.held:
+            self.mirror = None
+            return
+        if (tensor := self.get()) is None:
+            tensor = self.tensor = self.mirror.zeros()
+        if self.mirror.keep_blocks_for(tensor.numel()):
+            self.mirror.show(tensor)
             self.tensor = None
         else:
             self.mirror = None
@@ -131,21 +147,17 @@ class Blob:
         self.diff_buffer = self._move(self.diff_buffer, other.diff_buffer)
 
     def clear_diff(self) -> None:
-        self.diff_buffer.reclaim(values=False)
-        self.diff_buffer.tensor = None
+        self.diff_buffer.put(None)
 
     def add_to_diff(self, gradient: Tensor) -> None:
         """For parameters. The blob takes `gradient` over, so nothing else may hold it."""
-        self.diff_buffer.reclaim()
-        if self.diff_buffer.tensor is None:
+        if self.diff_buffer.get() is None:
             self.diff = gradient
         else:
             self.diff.add_(gradient.reshape(self.shape))
 
     def _read(self, buffer: Buffer) -> Tensor:
-        if buffer.mirror is not None:
-            buffer.reclaim()
-        tensor = buffer.tensor
+        tensor = buffer.get()
         if tensor is not None and tensor.shape == self.shape:
             return tensor
         if tensor is None:
@@ -158,11 +170,9 @@ class Blob:
         return buffer.tensor.view(self.shape)
 
     def _write(self, buffer: Buffer, tensor: Tensor) -> None:
-        if buffer.mirror is not None:
-            buffer.reclaim(values=False)
         if tensor.shape != self.shape:
             tensor = tensor.reshape(self.shape)
-        buffer.tensor = tensor.clone() if buffer.copies else tensor
+        buffer.put(tensor.clone() if buffer.copies else tensor)
 
     def _move(self, old: Buffer, new: Buffer) -> Buffer:
         """Arrays go along to the new buffer, with the last of the blobs that they came from."""

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,12 +12,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pycaffe_lite.data.order import EVERYTHING, Share
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types import fillers
 from pycaffe_lite.logs import glog
 from pycaffe_lite.rng import GlibcRand, RandomStream
+
+_ON_HOST = "on_host"
+
+
+def readable(tensor: Tensor) -> Tensor:
+    """For a look at its values: the host's copy of a batch, which needs no wait for the GPU."""
+    found: Tensor = vars(tensor).get(_ON_HOST, tensor)
+    return found
 
 
 @dataclass
@@ -23,7 +36,10 @@ class Context:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     hdf5_shuffler: GlibcRand = field(default_factory=GlibcRand)
     dialect: Dialect = field(default_factory=Dialect)
+    share: Share = EVERYTHING  # of the training data
+    product_type: torch.dtype = torch.float32  # of the operands of large products
     _said: set[str] = field(default_factory=set)
+    _before_filling: Callable[[int], None] = field(default=lambda count: None)
 
     @property
     def dry(self) -> bool:
@@ -34,11 +50,35 @@ class Context:
         if self.dry:
             fillers.check(filler)
             return torch.empty(shape, device=self.device)
-        return self.tensor(fillers.fill(filler, shape, self.random))
+        self._before_filling(math.prod(shape))
+        return torch.from_numpy(fillers.fill(filler, shape, self.random)).to(self.device)
 
-    def tensor(self, values: NDArray[np.generic]) -> Tensor:
-        """The array on the run's device. On the CPU the tensor takes over its memory."""
-        return torch.from_numpy(values).to(self.device)
+    @contextmanager
+    def guarded(self, before_filling: Callable[[int], None]) -> Iterator[None]:
+        """In the block, the function is told the count of each blob before it is filled."""
+        usual, self._before_filling = self._before_filling, before_filling
+        try:
+            yield
+        finally:
+            self._before_filling = usual
+
+    def random_parts(self) -> dict[str, Stateful]:
+        return {"main": self.random, "hdf5": self.hdf5_shuffler}
+
+    def staged(self, values: NDArray[np.generic]) -> Tensor:
+        """On the host: in the array's memory or, to travel to a GPU without a wait, pinned."""
+        if self.device.type != "cuda":
+            return torch.from_numpy(values)
+        with torch.cuda.device(self.device):
+            return torch.from_numpy(values).pin_memory()
+
+    def tensor(self, values: NDArray[np.generic] | Tensor) -> Tensor:
+        """The array, or a staged one, on the run's device."""
+        staged = values if isinstance(values, Tensor) else self.staged(values)
+        tensor = staged.to(self.device, non_blocking=True)
+        if self.device.type == "cuda":
+            vars(tensor)[_ON_HOST] = staged
+        return tensor
 
     def first_time(self, message: str) -> bool:
         """Whether this run has yet to say `message`. Training and test nets often both would."""

@@ -10,6 +10,7 @@ from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.base import Shapes, canonical_axis, check_indices
+from pycaffe_lite.layer_types.context import readable
 
 
 class Classes:
@@ -52,6 +53,7 @@ class Classes:
         return labels.reshape(-1, 1).trunc() == classes
 
     def check(self, labels: Tensor) -> None:
+        labels = readable(labels)
         if self._ignored is not None:
             labels = labels.masked_fill(labels.trunc() == self._ignored, 0)
         advice = f"There are {self.number} classes: check num_output and ignore_label."

@@ -73,24 +73,24 @@ class _Host(Layer):
     extension: ClassVar[Field | None]
 
     def configure(self) -> None:
-        self._code = code = self.custom()
+        self.code = code = self.custom()
         code._host, code.training = self, self.training
         code.options = self.definition.Extensions[self.extension] if self.extension else None
 
     def setup(self, shapes: Shapes) -> None:
         with blaming_users_code("its setup"):
-            self._code.setup(shapes)
+            self.code.setup(shapes)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         with blaming_users_code("its top_shapes"):
-            found = [tuple(shape) for shape in self._code.top_shapes(shapes)]
+            found = [tuple(shape) for shape in self.code.top_shapes(shapes)]
         if len(found) != self.custom.tops:
             raise DefinitionError(f"it declares {self.custom.tops} tops, but gives {len(found)}.")
         return found
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         with blaming_users_code("its forward"):
-            return _listed(self._code.forward(*inputs, *params))
+            return _listed(self.code.forward(*inputs, *params))
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         self._leaves, self._results = self.trace(bottom, [True] * (len(bottom) + len(self.params)))

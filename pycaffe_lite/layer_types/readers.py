@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from pycaffe_lite.data import batches, databases, datum, hdf5_rows, image_list, windows
 from pycaffe_lite.data.batches import Batch
+from pycaffe_lite.data.order import EVERYTHING, Share
 from pycaffe_lite.data.read_ahead import ReadAhead
 from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, DefinitionError
-from pycaffe_lite.formats import hdf5, schema
+from pycaffe_lite.formats import blobs, hdf5, paths, schema
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
+from pycaffe_lite.formats.paths import Finder
+from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.base import (
     Blobs,
@@ -30,9 +34,17 @@ from pycaffe_lite.layer_types.base import (
 from pycaffe_lite.layer_types.blob import to_array
 from pycaffe_lite.layer_types.sources import Source
 from pycaffe_lite.logs import glog
-from pycaffe_lite.rng import RandomStream
+from pycaffe_lite.rng import GlibcRand, RandomStream
 
-Load = Callable[[], Batch]
+
+class _Prepared(NamedTuple):
+    shape: Shape  # of an image
+    load: Callable[[], Batch]
+    parts: dict[str, Stateful]  # what `load` changes
+
+
+def _share(layer: Layer) -> Share:
+    return layer.context.share if layer.training else EVERYTHING
 
 
 class _Images(Source):
@@ -54,8 +66,8 @@ class _Images(Source):
     def ignored_fields(self) -> Sequence[str]:
         return TRANSFORM_FIELDS
 
-    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
-        """Open the source. Returns the shape of an image, and a function that makes a batch."""
+    def prepare(self, transform: Transform) -> _Prepared:
+        """Open the source."""
         raise NotImplementedError
 
     def setup(self, shapes: Shapes) -> None:
@@ -64,22 +76,33 @@ class _Images(Source):
             Transform(self.definition.transform_param, self.training),
         )
         transform.seed_from(random)  # Caffe seeds the transform twice, and uses the second seed.
-        shape, load = self.prepare(transform)
+        shape, load, parts = self.prepare(transform)
         self.shapes = [(self.size, *shape), (self.size,)]
         glog.caffe(self.size_tag, f"output data size: {','.join(map(str, self.shapes[0]))}")
         transform.seed_from(random)
         random.draw()  # the seed of Caffe's reading thread, which never uses it
-        self._batches = ReadAhead(load, self.definition.data_param.prefetch)
+
+        def load_and_stage() -> tuple[list[Tensor], int]:
+            images, labels, restarts = load()
+            return [self.context.staged(images), self.context.staged(labels)], restarts
+
+        self._batches = ReadAhead(
+            load_and_stage, self.definition.data_param.prefetch, parts | transform.random_parts()
+        )
         self.resources.callback(self._batches.close)
 
+    def hidden_parts(self) -> Mapping[str, Stateful]:
+        return {"source": self._batches}
+
+    def image_finder(self) -> Finder:
+        return Finder(self.description, self.place.path, self.options.source)
+
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        batch = self._batches.next()
+        tensors, restarts = self._batches.next()
         # Logged here, not by the reading thread, so that one seed gives one log.
-        for _ in range(batch.restarts):
+        for _ in range(restarts):
             glog.caffe("data_layer.cpp:73", "Restarting data prefetching from start.")
-        self.store_resized(
-            top, [self.context.tensor(batch.images), self.context.tensor(batch.labels)]
-        )
+        self.store_resized(top, list(map(self.context.tensor, tensors)))
 
     def stated_shape(self) -> tuple[int, int, int]:
         """The channels, height and width of the images before a crop; 0 where not stated."""
@@ -108,7 +131,9 @@ class Data(_Images, kind="Data"):
         )
         if self.options.rand_skip:
             self.warn("rand_skip is ignored, as in Caffe.")
-        self._reader = self.resources.enter_context(databases.Reader(self.options.source))
+        self._reader = self.resources.enter_context(
+            databases.Reader(self.options.source, _share(self))
+        )
         found, stated = self._reader.backend, schema.enum_name(self.options, "backend")
         tag = "db_lmdb.cpp:35" if found == "lmdb" else "db_leveldb.cpp:18"
         glog.caffe(tag, f"Opened {found} {self.options.source}")
@@ -118,9 +143,10 @@ class Data(_Images, kind="Data"):
                 f"Caffe would need `backend: {found.upper()}`."
             )
 
-    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+    def prepare(self, transform: Transform) -> _Prepared:
         first = datum.decode([self._reader.peek()], self.options.source, self._color)
-        return batches.common_shape(first, transform), functools.partial(self._load, transform)
+        load = functools.partial(self._load, transform)
+        return _Prepared(batches.common_shape(first, transform), load, {"records": self._reader})
 
     def _load(self, transform: Transform) -> Batch:
         rounds = self._reader.rounds
@@ -141,23 +167,30 @@ class ImageData(_Images, kind="ImageData"):
         super().configure()
         if bool(self.options.new_height) != bool(self.options.new_width):
             raise DefinitionError("new_height and new_width must be set together.")
+        if fault := blobs.shape_fault((self.size, *self.stated_shape())):
+            raise DefinitionError(f"{fault}.")
 
-    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+    def prepare(self, transform: Transform) -> _Prepared:
         options, random, shuffler = self.options, self.context.random, None
         glog.caffe("image_data_layer.cpp:38", f"Opening file {options.source}")
         listed = image_list.read(options.source)
         if options.shuffle:
             glog.caffe("image_data_layer.cpp:53", "Shuffling data")
             shuffler = RandomStream(random.draw())
-        source = image_list.ImageList(options, listed, shuffler)
+        # With either option, the workers' seeds already give each other images, as in Caffe.
+        share = EVERYTHING if options.shuffle or options.rand_skip else _share(self)
+        source = image_list.ImageList(options, listed, shuffler, self.image_finder(), share)
         glog.caffe("image_data_layer.cpp:63", f"A total of {len(listed)} images.")
         if options.rand_skip:
-            source.position = random.draw() % options.rand_skip
-            glog.caffe("image_data_layer.cpp:70", f"Skipping first {source.position} data points.")
-            if source.position >= len(listed):
-                raise DataError(f"rand_skip skips {source.position} images of only {len(listed)}.")
-        shape = batches.common_shape(source.peek(), transform)
-        return shape, lambda: batches.transformed(source.read(self.size), transform)
+            skipped = source.order.position = random.draw() % options.rand_skip
+            glog.caffe("image_data_layer.cpp:70", f"Skipping first {skipped} data points.")
+            if skipped >= len(listed):
+                raise DataError(f"rand_skip skips {skipped} images of only {len(listed)}.")
+        return _Prepared(
+            batches.common_shape(source.peek(), transform),
+            lambda: batches.transformed(source.read(self.size), transform),
+            {"order": source.order} | ({"shuffler": shuffler} if shuffler else {}),
+        )
 
     def stated_shape(self) -> tuple[int, int, int]:
         return 3 if self.options.is_color else 1, self.options.new_height, self.options.new_width
@@ -183,7 +216,7 @@ class WindowData(_Images, kind="WindowData"):
                 "scale in transform_param is ignored, as in Caffe. Set it in window_data_param."
             )
 
-    def prepare(self, transform: Transform) -> tuple[Shape, Load]:
+    def prepare(self, transform: Transform) -> _Prepared:
         options = self.options
         facts = {
             "foreground (object) overlap threshold": glog.number(options.fg_threshold),
@@ -194,11 +227,13 @@ class WindowData(_Images, kind="WindowData"):
         }
         listed = "".join(f"\n  {name}: {value}" for name, value in facts.items())
         glog.caffe("window_data_layer.cpp:53", f"Window data layer:{listed}")
-        random, file = RandomStream(self.context.random.draw()), windows.WindowFile(options)
+        random = RandomStream(self.context.random.draw())
+        file = windows.WindowFile(options, self.image_finder())
         glog.caffe("window_data_layer.cpp:165", f"Amount of context padding: {options.context_pad}")
         glog.caffe("window_data_layer.cpp:168", f"Crop mode: {options.crop_mode}")
         crop = self.definition.transform_param.crop_size
-        return (3, crop, crop), windows.WindowBatches(self.definition, file, transform, random).load
+        load = windows.WindowBatches(self.definition, file, transform, random).load
+        return _Prepared((3, crop, crop), load, {"picks": random})
 
     def setup(self, shapes: Shapes) -> None:
         super().setup(shapes)
@@ -222,14 +257,20 @@ class HDF5Data(Source, kind="HDF5Data"):
         glog.caffe(
             "hdf5_data_layer.cpp:80", f"Loading list of HDF5 filenames from: {options.source}"
         )
-        paths = hdf5_rows.read_list(options.source)
+        paths = hdf5_rows.read_list(options.source, self.place.path)
         glog.caffe("hdf5_data_layer.cpp:94", f"Number of HDF5 files: {len(paths)}")
-        shuffler = self.context.hdf5_shuffler if options.shuffle else None
-        self._rows = hdf5_rows.Hdf5Rows(paths, list(self.definition.top), shuffler)
+        # Workers need one order, so there the root's tests must not draw from the same stream.
+        share = _share(self)
+        self._shuffler = self.context.hdf5_shuffler if share.size == 1 else GlibcRand()
+        shuffler = self._shuffler if options.shuffle else None
+        self._rows = hdf5_rows.Hdf5Rows(paths, list(self.definition.top), shuffler, share)
         self.resources.callback(self._rows.close)
         for kind in self._rows.kinds:
             self.context.log_hdf5_type(kind)
         self.shapes = [(self._size, *shape) for shape in self._rows.row_shapes]
+
+    def hidden_parts(self) -> Mapping[str, Stateful]:
+        return {"source": self._rows, "shuffler": self._shuffler}
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         return [self.context.tensor(values) for values in self._rows.read(self._size)]
@@ -247,6 +288,7 @@ class HDF5Output(Layer, kind="HDF5Output"):
             raise DefinitionError("file_name is not set.")
         if self.context.dry:
             return
+        self._path = paths.find_output(self._path, self.place)
         if not self.context.first_time(f"writing {self._path}"):
             raise DefinitionError(
                 f"another layer or net writes {self._path} too. Add an include rule."

@@ -17,6 +17,7 @@ from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, positive
+from pycaffe_lite.layer_types.blob import Blob
 from pycaffe_lite.logs import glog
 
 
@@ -30,6 +31,7 @@ class Recurrent(Layer):
     top_count = (1, 3)
     label_bottoms = (1,)
     reads_bottom = True
+    carried = ("state",)
     states: ClassVar[int]
     gates: ClassVar[int]
     param_names: ClassVar[tuple[str, ...]]  # The third is that of the static input.
@@ -47,6 +49,8 @@ class Recurrent(Layer):
             )
         self.static = bool(extra)
         self.state: Tensors = ()
+        # Backward reads this blob's diff, which the top shares until a Flatten gives it another.
+        self._output = Blob(self.context.device)
         if options.debug_info:
             self.warn("its own debug_info prints nothing, since the layer is not unrolled.")
         if self.given_blobs:
@@ -115,7 +119,13 @@ class Recurrent(Layer):
             state = [x.new_zeros(1, x.shape[1], self.size)] * self.states
         return self.run(drive, cont, [s[0] for s in state], params[2 + self.static :])
 
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        super().reshape(bottom, top)
+        self._output.reshape(top[0].shape)
+        top[0].share_diff(self._output)
+
     def forward(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].share_diff(self._output)
         results = self.compute([blob.data for blob in bottom], [blob.data for blob in self.params])
         for blob, result in zip(top, results, strict=False):
             blob.data = result
@@ -125,7 +135,7 @@ class Recurrent(Layer):
         """As in Caffe, it works out every diff, wanted or not."""
         first = 2 + self.static
         weights = [blob.data for blob in self.params[first:]]
-        d_drive, gradients = self.run_back(top[0].diff, bottom[1].data[..., None], weights)
+        d_drive, gradients = self.run_back(self._output.diff, bottom[1].data[..., None], weights)
         for blob, gradient in zip(self.params[first:], gradients, strict=True):
             blob.add_to_diff(gradient)
         self.params[1].add_to_diff(d_drive.sum((0, 1)))

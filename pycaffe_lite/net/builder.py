@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-import torch
-
 from pycaffe_lite.errors import DefinitionError, at, did_you_mean
-from pycaffe_lite.formats import foreign
+from pycaffe_lite.formats import foreign, paths
 from pycaffe_lite.formats.place import Located, describe_layer
 from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types import fillers
 from pycaffe_lite.layer_types.base import REGISTRY, Count, Layer, log_creation
 from pycaffe_lite.layer_types.blob import Blob
 from pycaffe_lite.layer_types.context import Context
@@ -59,6 +58,7 @@ class Builder:
     def _add(self, source: Located) -> None:
         with at(describe_layer(source)):
             log_creation(source.message.name)
+            paths.find_inputs(source)
             node = Node(REGISTRY[source.message.type].create(source, self._context))
             self._resources.enter_context(node.layer.resources)
             _check_counts(node.layer)
@@ -135,7 +135,7 @@ class Builder:
         node.loss_weights = list(weights) or [0] * len(node.top)
         for blob, weight in zip(node.top, node.loss_weights, strict=True):
             if weight:
-                blob.diff = torch.full(blob.shape, weight, dtype=torch.float32, device=blob.device)
+                blob.diff = self._context.filled(fillers.constant(weight), blob.shape)
         self.unread.update(zip(node.layer.definition.top, node.loss_weights, strict=False))
 
     def _log_tops(self, node: Node) -> None:

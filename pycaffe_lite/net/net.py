@@ -15,8 +15,9 @@ from pycaffe_lite.formats.place import Located
 from pycaffe_lite.layer_types.blob import Blob
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.logs import glog
-from pycaffe_lite.net import debug_info
+from pycaffe_lite.net import debug_info, memory
 from pycaffe_lite.net.builder import Builder, unsupported_types
+from pycaffe_lite.net.node import Node
 from pycaffe_lite.net.rules import select_layers
 
 
@@ -43,15 +44,18 @@ class Net:
         context.dialect.observe(message)
         with ExitStack() as resources:
             builder = Builder(context, resources)
-            builder.build(chosen, message)
+            guard = memory.Guard(definition, chosen, context)
+            with context.guarded(guard.filling):
+                builder.build(chosen, message)
+            guard.check(builder.nodes)
             self._resources = resources.pop_all()
         self.nodes, self.blobs, self.params = builder.nodes, builder.blobs, builder.params
         self.layers = [node.layer for node in self.nodes]
         # Each is called with the index of a layer, if a pass comes by it.
-        self.before_forward: list[Callable[[int], None]] = []
-        self.after_forward: list[Callable[[int], None]] = []
-        self.before_backward: list[Callable[[int], None]] = []
-        self.after_backward: list[Callable[[int], None]] = []
+        self.before_forward: list[Callable[[int], object]] = []
+        self.after_forward: list[Callable[[int], object]] = []
+        self.before_backward: list[Callable[[int], object]] = []
+        self.after_backward: list[Callable[[int], object]] = []
         self.outputs = [
             Output(name, self.blobs[name], weight)
             for name, weight in sorted(builder.unread.items())
@@ -73,10 +77,7 @@ class Net:
             node = self.nodes[index]
             for hook in self.before_forward:
                 hook(index)
-            try:
-                node.forward()
-            except CaffeError as error:
-                raise error.within(node.layer.description) from error.__cause__
+            _run(node, node.forward)
             for blob, weight in zip(node.top, node.loss_weights, strict=True):
                 if weight:
                     loss += (blob.data * blob.diff).sum()
@@ -98,10 +99,7 @@ class Net:
             for hook in self.before_backward:
                 hook(index)
             if node.needs_backward:
-                try:
-                    node.backward()
-                except CaffeError as error:
-                    raise error.within(node.layer.description) from error.__cause__
+                _run(node, node.backward)
                 if self.debug_info:
                     debug_info.log_backward(node)
             for hook in self.after_backward:
@@ -111,11 +109,6 @@ class Net:
         for param in self.params.learnable:
             param.blob.clear_diff()
 
-    def update(self) -> None:
-        """Subtract each parameter's diff from its data."""
-        for param in self.params.learnable:
-            param.blob.data.sub_(param.blob.diff)
-
     def close(self) -> None:
         self._resources.close()
 
@@ -124,6 +117,20 @@ class Net:
 
     def __exit__(self, *failure: object) -> None:
         self.close()
+
+
+def _run(node: Node, one_pass: Callable[[], None]) -> None:
+    try:
+        one_pass()
+    except CaffeError as error:
+        raise error.within(node.layer.description) from error.__cause__
+    except (MemoryError, RuntimeError) as error:
+        if not memory.ran_out(error):
+            raise
+        raise DefinitionError(
+            f"{node.layer.description}: the memory ran out. Lower batch_size, and raise iter_size "
+            "to keep the size of an update."
+        ) from error
 
 
 def _log_definition(definition: Located, chosen: list[Located]) -> None:

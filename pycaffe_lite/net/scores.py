@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite.errors import DataError
+from pycaffe_lite.formats.run_state import State
+from pycaffe_lite.layer_types import hidden
 from pycaffe_lite.logs import glog
 from pycaffe_lite.net.net import Net
 
@@ -52,13 +54,13 @@ class MeanScores:
 
     def __init__(self, net: Net) -> None:
         self._net = net
-        self._passes = 0
+        self.passes = 0
         self._loss = torch.zeros((), dtype=torch.float32, device=net.context.device)
         self._totals: list[Tensor] = []
 
     def run_pass(self) -> None:
         self._loss += self._net.forward()
-        if not self._passes:
+        if not self.passes:
             self._totals = [torch.zeros_like(output.blob.data) for output in self._net.outputs]
         for total, (name, blob, _) in zip(self._totals, self._net.outputs, strict=True):
             if blob.shape != total.shape:
@@ -67,14 +69,25 @@ class MeanScores:
                     f"{blob.shape} between batches, so it has no mean."
                 )
             total += blob.data
-        self._passes += 1
+        self.passes += 1
+
+    def save(self) -> State:
+        totals = list(map(hidden.saved, self._totals))
+        return {"passes": self.passes, "loss": hidden.saved(self._loss), "totals": totals}
+
+    def load(self, state: State) -> None:
+        """If the net has other outputs by now, the test starts anew."""
+        if [total.shape for total in state["totals"]] == [o.blob.shape for o in self._net.outputs]:
+            device = self._net.context.device
+            self.passes, self._loss = int(state["passes"]), hidden.loaded(state["loss"], device)
+            self._totals = [hidden.loaded(total, device) for total in state["totals"]]
 
     @property
     def loss(self) -> float:
-        return float(self._loss / self._passes)
+        return float(self._loss / self.passes)
 
     @property
     def scores(self) -> list[Score]:
-        if not self._passes:
+        if not self.passes:
             return []
-        return _scores(self._net, [total / self._passes for total in self._totals])
+        return _scores(self._net, [total / self.passes for total in self._totals])

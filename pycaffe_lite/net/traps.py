@@ -19,6 +19,7 @@ def warn_of_spoiled_gradients(nodes: Sequence[Node]) -> None:
     """Backward reads the buffers as they are by then, which an in-place layer may have changed."""
     origin: dict[Blob, Blob] = {}  # the blob whose data a view shows
     readers: dict[Blob, list[Node]] = {}
+    _warn_of_flattened_sequences(nodes)
     for node in nodes:
         layer = node.layer
         sources = [origin.get(blob, blob) for blob in node.bottom]
@@ -41,6 +42,20 @@ def warn_of_spoiled_gradients(nodes: Sequence[Node]) -> None:
             )
             for blob in dict.fromkeys(read):
                 readers.setdefault(blob, []).append(node)
+
+
+def _warn_of_flattened_sequences(nodes: Sequence[Node]) -> None:
+    """Flatten swaps its bottom's diff for its own, which a recurrent layer does not look at."""
+    writers: dict[Blob, Layer] = {}
+    for node in nodes:
+        source = writers.get(node.bottom[0]) if node.bottom else None
+        if node.layer.kind == "Flatten" and source and node.needs_backward:
+            node.layer.warn(
+                f'it keeps the gradient from layer "{source.name}", which so learns nothing, as in '
+                "Caffe. Use a Reshape layer in its place."
+            )
+        if node.layer.kind in ("LSTM", "RNN"):
+            writers[node.top[0]] = node.layer
 
 
 def _changes_data(layer: Layer) -> bool:

@@ -14,8 +14,9 @@ from pycaffe_lite.pycaffe import settings
 from pycaffe_lite.pycaffe.engine import Working, as_callback, new_context
 from pycaffe_lite.pycaffe.net import Net
 from pycaffe_lite.pycaffe.refusals import BadCall, BadWeightsFile, File, readable
-from pycaffe_lite.run.options import file_list
+from pycaffe_lite.run.starting import named_weights
 from pycaffe_lite.solver.diagnostics import Diagnostics
+from pycaffe_lite.solver.divergence import DivergenceWatch
 from pycaffe_lite.solver.events import Listener
 from pycaffe_lite.solver.log import CaffeLog
 from pycaffe_lite.solver.solver import Solver as EngineSolver
@@ -75,11 +76,12 @@ class Solver:
             settings.set_random_seed(options.random_seed + settings.solver_rank())
         self._context, self._script = new_context(dialect), _Script()
         listeners = [CaffeLog(), Diagnostics(patch_lines.select("all")), self._script]
+        listeners.append(DivergenceWatch(stop=False))
         with Working(self._context):
             self._engine = EngineSolver(definition, self._context, listeners)
             self.net = Net._around(self._engine.net)
             self.test_nets = list(map(Net._around, self._engine.test_nets))
-            if starting := [name for entry in options.weights for name in file_list(entry)]:
+            if starting := named_weights(definition):
                 self._engine.load_weights(starting)
 
     @property
@@ -113,9 +115,10 @@ class Solver:
         with Working(self._context):
             self._engine.snapshot()
 
-    def restore(self, resume_file: File) -> None:
+    def restore(self, resume_file: File, *, as_caffe: bool = False) -> None:
+        """From a snapshot of ours, data and random streams go back too, unless `as_caffe`."""
         with Working(self._context):
-            self._engine.restore(readable(resume_file, BadWeightsFile))
+            self._engine.restore(readable(resume_file, BadWeightsFile), exact=not as_caffe)
 
     def share_weights(self, net: Net) -> None:
         net.share_with(self.net)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from typing import Any
 
 
 class GlibcRand:
@@ -13,6 +14,12 @@ class GlibcRand:
         self.state = deque(start[3:] + start[:3], maxlen=31)
         for _ in range(310):
             self.draw()
+
+    def save(self) -> dict[str, Any]:
+        return {"words": list(self.state)}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.state.extend(int(state["words"][i]) for i in range(31))
 
     def draw(self) -> int:
         value = (self.state[0] + self.state[-3]) & 0xFFFFFFFF

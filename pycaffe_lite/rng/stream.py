@@ -14,16 +14,27 @@ from pycaffe_lite.rng.ziggurat import Draws, Floats
 
 # Draws worked on at a time. This bounds the memory.
 CHUNK = 2**19
+_KEY_WORDS = 624
 
 _Value = TypeVar("_Value", bound=np.generic)
 
 
 class RandomStream:
-    """Its whole state can be copied with `copy.deepcopy`."""
-
     def __init__(self, seed: int) -> None:
+        self.seed = seed
         self._generator = np.random.RandomState(seed & 0xFFFFFFFF)
         self._ahead: Draws = np.empty(0, np.uint32)  # generated, but not yet used
+
+    def save(self) -> dict[str, Any]:
+        state: Any = self._generator.get_state(legacy=False)
+        return {"key": state["state"]["key"], "used": state["state"]["pos"], "ahead": self._ahead}
+
+    def load(self, state: dict[str, Any]) -> None:
+        key, used = np.asarray(state["key"], np.uint32).reshape(_KEY_WORDS), int(state["used"])
+        if not 0 <= used <= _KEY_WORDS or not key.any():
+            raise ValueError("no state of MT19937")
+        self._generator.set_state(("MT19937", key, used, 0, 0.0))
+        self._ahead = np.asarray(state["ahead"], np.uint32).reshape(-1)
 
     def draws(self, count: int) -> Draws:
         """The next 32-bit values."""

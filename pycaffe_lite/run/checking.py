@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from pycaffe_lite.errors import CaffeError, DefinitionError
-from pycaffe_lite.formats import prototxt, schema, upgrade
+from pycaffe_lite.formats import paths, prototxt, schema, upgrade
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.place import Located
@@ -94,11 +94,11 @@ class _Checker:
     def _read(self, solver: Located, source: nets.NetSource) -> Located | None:
         if not isinstance(source.value, str):
             return nets.read_source(solver, source)
-        if not _is_file(source.value):
-            place = solver.place.of(source.field, source.position)
+        place = solver.place.of(source.field, source.position)
+        if not _is_file(path := paths.find(source.value, place)):
             glog.note(f"{place}: the net {source.value!r} is not here, so it is not checked.")
             return None
-        net = prototxt.read(source.value, schema.NetParameter(), self.report.faults)
+        net = prototxt.read(path, schema.NetParameter(), self.report.faults)
         upgrade.upgrade_net(net)
         return net
 

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-
-import torch
+from collections.abc import Sequence
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats import definitions, schema
-from pycaffe_lite.formats.dialects import Dialect
-from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.formats import schema
 from pycaffe_lite.layer_types.plugins import load_plugins
 from pycaffe_lite.logs import glog
-from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.scores import MeanScores, current_scores, values_by_name
-from pycaffe_lite.net.weights import WeightLoader
-from pycaffe_lite.run import machine
+from pycaffe_lite.run.loading import NetChoice
+from pycaffe_lite.run.machine import Tuning
 from pycaffe_lite.run.options import File, Files, file_list, stage_list
 
 
@@ -32,12 +25,19 @@ def evaluate(
     seed: int | None = None,
     dialect: str | None = None,
     plugins: Sequence[str] = (),
+    engine: str = "onednn",
+    threads: int | None = None,
+    precision: str = "float32",
 ) -> dict[str, list[float]]:
     """Do what `pycaffe-lite test` does, and return the mean of each output by blob name."""
     if iterations < 1:
         raise DefinitionError(f"iterations is {iterations}. It must be at least 1.")
     load_plugins(plugins)
-    with trained_net(model, weights, gpu, stage_list(stage), level, seed, dialect) as net:
+    if not file_list(weights):
+        raise DefinitionError("no weights were given.")
+    tuning, stages = Tuning(engine, threads, precision), stage_list(stage)
+    choice = NetChoice(model, weights, schema.TEST, stages, level, gpu, seed, dialect, tuning)
+    with choice.running() as net:
         glog.caffe("caffe.cpp:290", f"Running for {iterations} iterations.")
         means = MeanScores(net)
         for batch in range(iterations):
@@ -50,44 +50,3 @@ def evaluate(
     for score in scores:
         glog.caffe("caffe.cpp:330", str(score))
     return values_by_name(scores)
-
-
-@contextmanager
-def trained_net(
-    model: File,
-    weights: Files,
-    gpu: int | str | None,
-    stages: Sequence[str],
-    level: int,
-    seed: int | None,
-    dialect: str | None,
-) -> Iterator[Net]:
-    """The net's TEST phase, with the weights loaded."""
-    if not file_list(weights):
-        raise DefinitionError("no weights were given.")
-    device = _choose_device("" if gpu is None else str(gpu))
-    definition = definitions.read_net(os.fspath(model))
-    state = definition.message.state
-    state.phase, state.level = schema.TEST, level
-    state.stage.extend(stages)
-    random = machine.random_stream(-1 if seed is None else seed)
-    with (
-        machine.tuned_for(device),
-        Net(definition, Context(random, device, dialect=Dialect(dialect))) as net,
-    ):
-        loader = WeightLoader([net])
-        for path in file_list(weights):
-            loader.load(path)
-        loader.report_the_rest()
-        yield net
-
-
-def _choose_device(gpu: str) -> torch.device:
-    first = "0" if gpu == "all" else gpu.split(",")[0]  # Caffe tests on the first that is named.
-    device = machine.choose_device(first, "--gpu")
-    if device.type == "cpu":
-        glog.caffe("caffe.cpp:284", "Use CPU.")
-    else:
-        glog.caffe("caffe.cpp:275", f"Use GPU with device ID {device.index}")
-        glog.caffe("caffe.cpp:279", f"GPU device name: {torch.cuda.get_device_name(device)}")
-    return device

@@ -1,4 +1,4 @@
-"""Choose the device and the seed of a run, and set the process up for speed."""
+"""Choose the devices and the seed of a run, and set the process up for speed."""
 
 from __future__ import annotations
 
@@ -6,60 +6,110 @@ import ctypes
 import platform
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import torch
 
-from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.logs import glog
 from pycaffe_lite.rng import RandomStream
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_CPU = torch.device("cpu")
 
 
-def choose_device(gpu: str, asked_by: str) -> torch.device:
-    """`gpu` is Caffe's flag: nothing, numbers with commas, or "all"."""
+@dataclass(frozen=True)
+class Tuning:
+    """How the arithmetic is done. `threads` is by default PyTorch's choice: one for each core."""
+
+    engine: str = "onednn"
+    threads: int | None = None
+    precision: str = "float32"
+
+    def __post_init__(self) -> None:
+        if self.engine not in (engines := ("onednn", "native")):
+            raise not_one_of("engine", self.engine, engines)
+        if self.precision not in (precisions := ("float32", "tf32", "bfloat16")):
+            raise not_one_of("precision", self.precision, precisions)
+        if self.threads is not None and self.threads < 1:
+            raise DefinitionError(f"threads is {self.threads}. It must be at least 1.")
+
+    @property
+    def product_type(self) -> torch.dtype:
+        """That of the operands in convolutions and inner products."""
+        return torch.bfloat16 if self.precision == "bfloat16" else torch.float32
+
+
+def choose_devices(gpu: str, asked_by: str) -> list[torch.device]:
+    """`gpu` is Caffe's flag: nothing, numbers with commas, or "all".
+
+    Without any GPU, the CPU stands in for each that is named, which keeps the size of the batch.
+    """
     if not gpu:
-        return torch.device("cpu")
+        return [_CPU]
     present = torch.cuda.device_count() if torch.cuda.is_available() else 0
     parts = [part.strip() for part in gpu.split(",")]
     if gpu != "all" and not all(part.isdecimal() for part in parts):
         raise DefinitionError(
-            f'{asked_by}: "{gpu}" names no GPU. Give a number from 0 on, or "all".'
+            f'{asked_by}: "{gpu}" names no GPU. Give numbers from 0 on, or "all".'
         )
-    numbers = list(range(present)) if gpu == "all" else list(map(int, parts))
-    if len(numbers) > 1:
-        raise DefinitionError(
-            f"{asked_by}: running on {len(numbers)} GPUs is not supported. Name one, and multiply "
-            f"iter_size by {len(numbers)} to keep the size of the batch."
-        )
+    numbers = list(range(present or 1)) if gpu == "all" else list(map(int, parts))
     if not present:
-        glog.warn(f"{asked_by} asks for a GPU, but PyTorch finds none. Running on the CPU.")
-        return torch.device("cpu")
-    if numbers[0] >= present:
-        raise DefinitionError(
-            f"{asked_by}: there is no GPU {numbers[0]}. This machine has 0 to {present - 1}: "
-            "choose one with --gpu."
+        workers = f", with {len(numbers)} workers" if numbers[1:] else ""
+        glog.warn(
+            f"{asked_by} asks for a GPU, but PyTorch finds none. Running on the CPU{workers}."
         )
-    return torch.device("cuda", numbers[0])
+        return [_CPU] * len(numbers)
+    if max(numbers) >= present:
+        raise DefinitionError(
+            f"{asked_by}: there is no GPU {max(numbers)}. This machine has 0 to {present - 1}: "
+            "choose with --gpu."
+        )
+    return [torch.device("cuda", number) for number in numbers]
 
 
-def random_stream(seed: int) -> RandomStream:
+def choose_device(gpu: str, asked_by: str) -> torch.device:
+    """For work on one device. As in Caffe, that is the first that is named."""
+    return choose_devices(gpu.split(",")[0], asked_by)[0]
+
+
+def choose_seed(seed: int) -> int:
     """A negative seed means none; one is then picked and logged."""
     if seed < 0:
         seed = secrets.randbelow(2**31)
         glog.note(f"No seed was given. Using random_seed: {seed} (--seed repeats this run)")
-    return RandomStream(seed)
+    return seed
+
+
+def random_stream(seed: int) -> RandomStream:
+    return RandomStream(choose_seed(seed))
 
 
 @contextmanager
-def tuned_for(device: torch.device) -> Iterator[None]:
-    """On a GPU: true float32, and kernels that give one result for one seed."""
+def tuned_for(device: torch.device, tuning: Tuning | None = None) -> Iterator[None]:
+    """On a GPU: true float32 unless asked otherwise, and kernels that give one result."""
     _keep_freed_memory()
-    if device.type != "cuda":
-        yield
-        return
-    with torch.backends.cudnn.flags(True, benchmark=False, deterministic=True, allow_tf32=False):
+    with ExitStack() as stack:
+
+        def change(owner: object, name: str, value: object) -> None:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+
+        if tuning is not None:
+            change(torch.backends.mkldnn, "enabled", tuning.engine == "onednn")
+            if tuning.threads is not None:
+                stack.callback(torch.set_num_threads, torch.get_num_threads())
+                torch.set_num_threads(tuning.threads)
+        if device.type == "cuda":
+            tf32 = tuning is not None and tuning.precision != "float32"
+            stack.enter_context(torch.cuda.device(device))
+            stack.enter_context(
+                torch.backends.cudnn.flags(
+                    True, benchmark=False, deterministic=True, allow_tf32=tf32
+                )
+            )
+            change(torch.backends.cuda.matmul, "allow_tf32", tf32)
         yield
 
 

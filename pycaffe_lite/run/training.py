@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 
 import torch
 
-from pycaffe_lite.errors import DefinitionError, WeightsError
-from pycaffe_lite.formats import definitions, files
+from pycaffe_lite.data.order import Share
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats import definitions
 from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.layer_types.context import Context
@@ -17,12 +19,19 @@ from pycaffe_lite.layer_types.plugins import load_plugins
 from pycaffe_lite.logs import glog, patch_lines
 from pycaffe_lite.net import traps
 from pycaffe_lite.net.scores import values_by_name
+from pycaffe_lite.rng import RandomStream
 from pycaffe_lite.run import machine
-from pycaffe_lite.run.options import File, Files, file_list, stage_list
+from pycaffe_lite.run import workers as teams
+from pycaffe_lite.run.machine import Tuning
+from pycaffe_lite.run.options import File, Files, stage_list
+from pycaffe_lite.run.starting import Start
 from pycaffe_lite.run.watching import watching
 from pycaffe_lite.solver import signals
+from pycaffe_lite.solver.best import BestWatch
+from pycaffe_lite.solver.divergence import DivergenceWatch
 from pycaffe_lite.solver.events import Listener
 from pycaffe_lite.solver.solver import Solver
+from pycaffe_lite.solver.team import Team
 
 
 @dataclass(frozen=True)
@@ -31,12 +40,43 @@ class TrainingResult:
     test_outputs: list[dict[str, list[float]]]  # for each test net: its latest means, by blob name
 
 
+@dataclass(frozen=True)
+class Job:
+    """What every worker needs to know, in values that JSON can hold."""
+
+    solver: str
+    stages: list[str]
+    level: int
+    dialect: str | None
+    plugins: list[str]
+    stop_on_nan: bool
+    engine: str
+    threads: int | None
+    precision: str
+    devices: Sequence[str] = ()  # by rank
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(self.engine, self.threads, self.precision)
+
+    def read_solver(self) -> Located:
+        load_plugins(self.plugins)
+        definition = definitions.read_solver(self.solver)
+        state = definition.message.train_state
+        state.level = self.level  # Caffe's flag always wins, its default too.
+        state.stage.extend(self.stages)
+        return definition
+
+
 def train(
     solver: File,
     *,
     weights: Files = (),
     snapshot: File | None = None,
+    resume: bool = False,
+    resume_as_caffe: bool = False,
     gpu: int | str | None = None,
+    workers: int | None = None,
     stage: str | Sequence[str] = (),
     level: int = 0,
     seed: int | None = None,
@@ -46,33 +86,52 @@ def train(
     signal_effects: Mapping[str, str] | None = None,
     log: File | None = None,
     tensorboard: File | None = None,
+    stop_on_nan: bool = False,
+    keep_best: str | None = None,
+    patience: int | None = None,
+    engine: str = "onednn",
+    threads: int | None = None,
+    precision: str = "float32",
 ) -> TrainingResult:
     """Do what `pycaffe-lite train` does. The arguments are its flags.
 
-    `signal_effects` maps "SIGINT" or "SIGHUP" to "stop", "snapshot" or "none". Without it, signal
-    handling is left as it is.
+    `signal_effects` maps the names of signals to "stop", "snapshot", "snapshot and stop" or "none".
+    Without it, signal handling is left as it is.
     """
-    if snapshot and weights:
-        raise DefinitionError(
-            "give a snapshot to resume a run or weights to start a new one, but not both."
-        )
-    with watching(patch_lines.select(diagnostics), log, tensorboard) as listeners:
-        load_plugins(plugins)
-        definition = definitions.read_solver(os.fspath(solver))
-        options = definition.message
-        options.train_state.level = level  # Caffe's flag always wins, its default too.
-        options.train_state.stage.extend(stage_list(stage))
+    job = Job(
+        *(os.fspath(solver), stage_list(stage), level, dialect, list(plugins), stop_on_nan),
+        *(engine, threads, precision),
+    )
+    tuning, gpu, launched = job.tuning, "" if gpu is None else str(gpu), teams.torchrun_size()
+    with ExitStack() as stack:
+        is_root = launched == 1 or teams.torchrun_rank() == 0
+        if is_root:
+            lines = patch_lines.select(diagnostics)
+            listeners = stack.enter_context(watching(lines, log, tensorboard))
+        else:
+            stack.enter_context(glog.diverted())
+        definition = job.read_solver()
+        devices = _choose_devices(definition, gpu, workers)
+        team, device = Team(), devices[0]
+        if launched > 1:
+            team = stack.enter_context(teams.under_torchrun(device.type == "cuda"))
+        if not is_root:
+            return follow(replace(job, devices=[str(device)] * launched), team, signal_effects)
+
         if seed is not None:
-            options.random_seed = seed
-        return train_definition(
-            definition,
-            listeners,
-            weights=weights,
-            snapshot=snapshot,
-            gpu=gpu,
-            dialect=dialect,
-            signal_effects=signal_effects,
-        )
+            definition.message.random_seed = seed
+        if keep_best is not None or patience is not None:
+            listeners.append(BestWatch(keep_best, patience))
+        start = Start(definition, weights, snapshot, resume, resume_as_caffe)
+        if len(devices) > 1:
+            share = threads or max(torch.get_num_threads() // len(devices), 1)
+            job = replace(job, threads=share, devices=list(map(str, devices)))
+            # NCCL cannot put two workers on one GPU, and gloo can.
+            nccl = device.type == "cuda" and len(set(devices)) == len(devices)
+            team = stack.enter_context(teams.started(len(devices), nccl, asdict(job)))
+            tuning = job.tuning
+        listeners.append(DivergenceWatch(stop_on_nan))
+        return _run(definition, listeners, start, device, tuning, dialect, signal_effects, team)
 
 
 def train_definition(
@@ -81,26 +140,56 @@ def train_definition(
     *,
     weights: Files = (),
     snapshot: File | None = None,
+    resume: bool = False,
     gpu: int | str | None = None,
     dialect: str | None = None,
     signal_effects: Mapping[str, str] | None = None,
 ) -> TrainingResult:
-    """Train a solver that is already in memory, with its state and its seed set."""
-    options = definition.message
-    starting = file_list(weights) or [
-        name for entry in options.weights for name in file_list(entry)
-    ]
-    for path in [os.fspath(snapshot)] if snapshot else starting:
-        files.read_bytes(path, WeightsError, limit=1)  # Before the nets are built, which is slow.
+    """Train a solver that is in memory, with its state and its seed set, in this process."""
+    start = Start(definition, weights, snapshot, resume)
+    device = _choose_devices(definition, "" if gpu is None else str(gpu).split(",")[0], None)[0]
+    listeners = [*listeners, DivergenceWatch(stop=False)]
+    return _run(definition, listeners, start, device, Tuning(), dialect, signal_effects, Team())
 
-    device = _choose_device(definition, "" if gpu is None else str(gpu))
-    context = Context(machine.random_stream(options.random_seed), device, dialect=Dialect(dialect))
-    with machine.tuned_for(device), Solver(definition, context, listeners) as run:
-        if snapshot:
-            glog.caffe("caffe.cpp:242", f"Resuming from {os.fspath(snapshot)}")
-            run.restore(os.fspath(snapshot))
-        elif starting:
-            run.load_weights(starting)
+
+def follow(job: Job, team: Team, signal_effects: Mapping[str, str] | None = None) -> TrainingResult:
+    """The part of a worker that is not the root. It logs nothing."""
+    with glog.diverted():
+        listeners, device = [DivergenceWatch(job.stop_on_nan)], torch.device(job.devices[team.rank])
+        return _run(
+            job.read_solver(),
+            listeners,
+            None,
+            device,
+            job.tuning,
+            job.dialect,
+            signal_effects,
+            team,
+        )
+
+
+def _run(
+    definition: Located,
+    listeners: Sequence[Listener],
+    start: Start | None,  # only the root has one
+    device: torch.device,
+    tuning: Tuning,
+    dialect: str | None,
+    signal_effects: Mapping[str, str] | None,
+    team: Team,
+) -> TrainingResult:
+    seed = int(team.roots(b"%d" % start.seed() if start else b""))
+    context = Context(
+        RandomStream(seed + team.rank),
+        device,
+        dialect=Dialect(dialect),
+        share=Share(team.rank, team.size),
+        product_type=tuning.product_type,
+    )
+    with machine.tuned_for(device, tuning), Solver(definition, context, listeners, team) as run:
+        if start is not None:
+            start.apply(run)
+        run.catch_up_with_root()
         traps.warn_of_spoiled_gradients(run.net.nodes)
         traps.warn_of_zero_weights(run.net.nodes, lambda layer: not layer.params[0].data.any())
         with signals.steering(run, signal_effects or {}):
@@ -110,15 +199,28 @@ def train_definition(
     return TrainingResult(run.iteration, list(map(values_by_name, run.test_scores)))
 
 
-def _choose_device(definition: Located, gpu: str) -> torch.device:
-    options, asked_by = definition.message, "--gpu"
-    if not gpu and options.HasField("solver_mode") and options.solver_mode == options.GPU:
-        gpu, asked_by = str(options.device_id), str(definition.place.of("solver_mode"))
-    device = machine.choose_device(gpu, asked_by)
-    if device.type == "cpu":
+def _choose_devices(definition: Located, gpu: str, workers: int | None) -> list[torch.device]:
+    """One for each worker that this process is or starts."""
+    options, asked_by, launched = definition.message, "--gpu", teams.torchrun_size()
+    if workers is not None and (workers < 1 or gpu or launched > 1):
+        raise DefinitionError(
+            "--workers takes a number from 1 on, and trains on the CPU of one machine. "
+            "Leave it out with --gpu, which starts a worker for each GPU, and under torchrun."
+        )
+    wants_gpu = options.HasField("solver_mode") and options.solver_mode == options.GPU
+    if wants_gpu and not gpu and workers is None:
+        gpu = "all" if launched > 1 else str(options.device_id)
+        asked_by = str(definition.place.of("solver_mode"))
+    devices = machine.choose_devices(gpu, asked_by) * (workers or 1)
+    if launched > 1:
+        devices = [devices[teams.torchrun_rank("LOCAL_RANK") % len(devices)]]
+    if devices[0].type == "cpu":
         glog.caffe("caffe.cpp:211", "Use CPU.")
     else:
-        glog.caffe("caffe.cpp:218", f"Using GPUs {device.index}")
-        glog.caffe("caffe.cpp:223", f"GPU {device.index}: {torch.cuda.get_device_name(device)}")
-        options.device_id = device.index
-    return device
+        glog.caffe("caffe.cpp:218", f"Using GPUs {', '.join(str(d.index) for d in devices)}")
+        for device in devices:
+            glog.caffe("caffe.cpp:223", f"GPU {device.index}: {torch.cuda.get_device_name(device)}")
+        options.device_id = devices[0].index
+    if (size := max(launched, len(devices))) > 1:
+        glog.note(f"{size} workers each take a whole batch, so an update covers {size} batches.")
+    return devices

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from torch import Tensor
+
 from pycaffe_lite.net.scores import Score
 
 if TYPE_CHECKING:
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
 
 class Listener:
     """Override the events of interest. Most come on every iteration: see `solver.displaying`."""
+
+    def nets_built(self, solver: Solver) -> None:
+        """The solver is whole, and has yet to load any weights or snapshot."""
 
     def solve_started(self, solver: Solver) -> None:
         pass
@@ -34,6 +39,9 @@ class Listener:
     def iteration_started(self, solver: Solver) -> None:
         """The diffs are cleared and any test is done. The passes come next."""
 
+    def forward_finished(self, solver: Solver, loss: Tensor) -> None:
+        """After each of an iteration's `iter_size` forward passes."""
+
     def gradients_ready(self, solver: Solver) -> None:
         """The passes of an iteration are done, and the parameters' diffs hold their gradients."""
 
@@ -50,7 +58,7 @@ class Listener:
         """Its loss was NaN, and the dialect leaves such iterations out."""
 
     def update_ready(self, solver: Solver) -> None:
-        """The parameters' diffs hold the update, which is yet to be subtracted."""
+        """The parameters' diffs hold the update, which is yet to be subtracted. If displayed."""
 
     def saving_model(self, solver: Solver, path: str) -> None:
         pass

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_MOST_PENDING = 256
+from pycaffe_lite.formats.run_state import State
+
+_MOST_PENDING = 2**14
 
 
 class MovingLoss:
@@ -18,10 +20,29 @@ class MovingLoss:
         self._window: deque[np.float32] = deque(maxlen=length)
         self._mean = np.float32(0)
         self._pending: list[Tensor] = []  # Reading a loss would wait for the GPU.
+        self._resumed = False
+
+    def start(self) -> None:
+        """As in Caffe, each call of `step` forgets the earlier losses. A resumed run does not."""
+        if not self._resumed:
+            self._window.clear()
+            self._mean, self._pending = np.float32(0), []
+        self._resumed = False
+
+    def save(self) -> State:
+        return {"mean": self.value, "window": np.array(self._window, np.float32)}
+
+    def load(self, state: State) -> None:
+        window = np.array(state["window"], np.float32).reshape(-1)
+        self._window.clear()
+        self._window.extend(window)
+        fits = len(self._window) == len(window)  # Or else average_loss has been lowered.
+        self._mean = np.float32(float(state["mean"]) if fits else np.mean(self._window))
+        self._pending, self._resumed = [], True
 
     def add(self, loss: Tensor) -> None:
         self._pending.append(loss)
-        if len(self._pending) >= _MOST_PENDING:
+        if len(self._pending) >= (256 if loss.is_cpu else _MOST_PENDING):
             self._catch_up()
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pycaffe_lite.errors import DefinitionError, at
-from pycaffe_lite.formats import definitions, files, schema, upgrade
+from pycaffe_lite.formats import definitions, files, paths, schema, upgrade
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.context import Context
@@ -95,9 +95,10 @@ def build_test_nets(solver: Located, context: Context) -> Iterator[Net]:
 def read_source(solver: Located, source: NetSource) -> Located:
     place = solver.place.of(source.field, source.position)
     if isinstance(source.value, str):
+        path = paths.find(source.value, place)
         with at(place):  # A wrong path is the solver's fault, so name its line.
-            files.read_bytes(source.value, DefinitionError, limit=1)
-        return definitions.read_net(source.value)
+            files.read_bytes(path, DefinitionError, limit=1)
+        return definitions.read_net(path)
     net = Located(schema.copy_of(source.value), copy.deepcopy(place))
     if net.message.layers or net.message.input:
         glog.warn(

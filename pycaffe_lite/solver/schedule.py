@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.place import Located
-from pycaffe_lite.solver.moving_loss import MovingLoss
+from pycaffe_lite.formats.run_state import State
 from pycaffe_lite.solver.settings import choose, require
 
 _single = np.float32
+
+
+class Loss(Protocol):
+    @property
+    def value(self) -> float: ...
 
 
 class Schedule:
@@ -19,14 +25,23 @@ class Schedule:
 
     def __init__(self, solver: Located) -> None:
         self._solver, self._options = solver, solver.message
-        # These three are part of a snapshot.
         self.step = 0  # how often the rate has dropped
         self.minimum_loss: float | None = 1e38 if self._options.lr_policy == "plateau" else None
         self.last_event = 0  # the iteration of that loss, or of the last drop
         if self._options.max_iter > 0:  # A solver that only tests needs no policy.
             self._checked_policy()
 
-    def rate(self, iteration: int, loss: MovingLoss) -> float:
+    def save(self) -> State:
+        """Under the names of a solver state's fields."""
+        names = ("current_step", "minimum_loss", "last_event")
+        return dict(zip(names, (self.step, self.minimum_loss, self.last_event), strict=True))
+
+    def load(self, state: State) -> None:
+        self.step = state["current_step"]
+        if state["minimum_loss"] is not None:
+            self.minimum_loss, self.last_event = state["minimum_loss"], state["last_event"]
+
+    def rate(self, iteration: int, loss: Loss) -> float:
         self._loss = loss
         with np.errstate(all="ignore"):
             value = self._checked_policy()(self, iteration)
@@ -83,8 +98,9 @@ class Schedule:
 
     def _plateau(self, iteration: int) -> float:
         """SSD's: gamma ^ step. It rises when the loss has not fallen for `plateau_winsize`."""
-        if self.minimum_loss is None or self._loss.value < self.minimum_loss:
-            self.minimum_loss, self.last_event = self._loss.value, iteration
+        loss = self._loss.value
+        if self.minimum_loss is None or loss < self.minimum_loss:
+            self.minimum_loss, self.last_event = loss, iteration
         windows = self._options.plateau_winsize
         if 0 <= self.step < len(windows) and iteration >= self.last_event + windows[self.step]:
             self.step, self.last_event = self.step + 1, iteration

@@ -1,4 +1,4 @@
-"""Let Ctrl-C and a hang-up stop a solver or make it snapshot, between two iterations."""
+"""Let signals stop a solver or make it snapshot, between two iterations."""
 
 from __future__ import annotations
 
@@ -7,19 +7,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
+from pycaffe_lite.errors import not_one_of
 from pycaffe_lite.solver.solver import Solver
+
+EFFECTS = ("stop", "snapshot", "snapshot and stop", "none")
 
 
 @contextmanager
 def steering(solver: Solver, effects: Mapping[str, str]) -> Iterator[None]:
-    """`effects` maps a signal's name to "stop", "snapshot" or "none". For the main thread only."""
+    """`effects` maps the names of signals to EFFECTS. For the main thread only."""
+    for effect in set(effects.values()) - set(EFFECTS):
+        raise not_one_of("signal effect", effect, EFFECTS)
 
     def handle(number: int, frame: FrameType | None) -> None:
-        effect = effects[signal.Signals(number).name]
-        if effect == "stop" and solver.stopping:
+        effect, requests = effects[signal.Signals(number).name], solver.requests
+        if effect == "stop" and requests.stop:
             raise KeyboardInterrupt  # Asked twice: do not wait for the iteration.
-        solver.stopping |= effect == "stop"
-        solver.snapshot_requested |= effect == "snapshot"
+        requests.snapshot |= "snapshot" in effect
+        requests.stop |= "stop" in effect
 
     with ExitStack() as handlers:
         for name in effects:

@@ -3,38 +3,38 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-from torch import Tensor
-
-from pycaffe_lite.errors import OutputError, WeightsError, at
-from pycaffe_lite.formats import caffemodel, files, solverstate
+from pycaffe_lite.errors import OutputError
+from pycaffe_lite.formats import caffemodel, files, paths, run_state, solverstate
 from pycaffe_lite.formats.place import Located
+from pycaffe_lite.formats.run_state import State
 from pycaffe_lite.formats.solverstate import SolverState
-from pycaffe_lite.layer_types.blob import copy_into
 from pycaffe_lite.logs import glog
 from pycaffe_lite.net import weights
 from pycaffe_lite.net.net import Net
 
 
 class Snapshots:
-    def __init__(self, solver: Located) -> None:
+    def __init__(self, solver: Located, writes: bool) -> None:
+        """Of a team, only the root writes."""
         self._options, self._place = solver.message, solver.place.of("snapshot_prefix")
         self._is_hdf5: bool = self._options.snapshot_format == self._options.HDF5
-        self._planned = bool(self._options.snapshot or self._options.snapshot_after_train)
-        self._prefix = _prefix(solver)
+        self._planned = writes and (self._options.snapshot or self._options.snapshot_after_train)
+        self._prefix = prefix_of(solver)
+        self._last: str | None = None
         if self._planned:
             if self._prefix != self._options.snapshot_prefix:
                 glog.note(f"Snapshots will have the prefix {self._prefix}")
-            self._check_writable()
+            self.check_writable()
 
-    def path(self, iteration: int, kind: str) -> str:
-        return f"{self._prefix}_iter_{iteration}.{kind}{'.h5' if self._is_hdf5 else ''}"
+    def _path(self, label: str, kind: str) -> str:
+        return f"{self._prefix}_{label}.{kind}{'.h5' if self._is_hdf5 else ''}"
 
-    def _check_writable(self) -> None:
+    def check_writable(self) -> None:
         """Find out now, not after the training."""
-        probe = files.partial_name(self.path(self._options.max_iter, "solverstate"))
+        probe = files.partial_name(self._path(f"iter_{self._options.max_iter}", "solverstate"))
         try:
             probe.touch()
             probe.unlink()
@@ -58,7 +58,26 @@ class Snapshots:
                 "would pass over them when it reads these snapshots."
             )
 
-    def write_model(self, net: Net, path: str) -> None:
+    def write(
+        self, label: str, net: Net, state: SolverState, run: State, tell: Callable[..., None]
+    ) -> None:
+        """The weights first, so that a state on disk always has them. `state` is completed."""
+        model, path = self._path(label, "caffemodel"), self._path(label, "solverstate")
+        try:
+            tell("saving_model", model)
+            self._write_model(net, model)
+            state.learned_net = model
+            state.run = run_state.encode(run | {"model_crc32": files.checksum(model, OutputError)})
+            tell("saving_state", path)
+            solverstate.write(path, state)
+        except OutputError as error:
+            last = f" The last one of this run is {self._last}." if self._last else ""
+            raise OutputError(
+                f"{error} Earlier snapshots are intact, and --resume goes on from the newest.{last}"
+            ) from error
+        self._last = path
+
+    def _write_model(self, net: Net, path: str) -> None:
         layers = weights.layers_to_save(net, self._options.snapshot_diff)
         if self._is_hdf5:
             caffemodel.write_hdf5(path, layers, self._options.snapshot_diff)
@@ -66,38 +85,10 @@ class Snapshots:
             caffemodel.write_binary(path, net.name, layers)
 
 
-def _prefix(solver: Located) -> str:
+def prefix_of(solver: Located) -> str:
     """By default the solver's path without its suffix. A folder gets the solver's name added."""
     own = os.path.splitext(solver.place.path)[0]  # noqa: PTH122 (Path would tidy the spelling)
     if not solver.message.HasField("snapshot_prefix"):
         return own
-    prefix: str = solver.message.snapshot_prefix
+    prefix = paths.find_output(solver.message.snapshot_prefix, solver.place.of("snapshot_prefix"))
     return os.path.join(prefix, Path(own).name) if os.path.isdir(prefix) else prefix  # noqa: PTH112, PTH118
-
-
-def restore(path: str, net: Net, history: Sequence[Tensor]) -> SolverState:
-    """Load a state's weights into the net, and its history into the tensors."""
-    state = solverstate.read(path)
-    if len(state.history) != len(history):
-        raise WeightsError(
-            f"{path} holds {len(state.history)} history blobs, but this net and solver type need "
-            f"{len(history)}. To start a new run from its weights, use --weights."
-        )
-    for index, (stored, tensor) in enumerate(zip(state.history, history, strict=True)):
-        if not stored.fits(tuple(tensor.shape)):
-            raise WeightsError(
-                f"{path}: history blob {index} has the shape {stored.data.shape}, but this net "
-                f"needs {tuple(tensor.shape)}. To start a new run from its weights, use --weights."
-            )
-    if state.iteration < 0:
-        raise WeightsError(f"{path} is at the iteration {state.iteration}, which cannot be.")
-    if state.learned_net is not None:
-        with at(path):
-            loader = weights.WeightLoader([net])
-            loader.load(state.learned_net)
-            loader.report_the_rest()
-    if not solverstate.is_hdf5_name(path):
-        glog.caffe("sgd_solver.cpp:370", "SGDSolver: restoring history")
-    for stored, tensor in zip(state.history, history, strict=True):
-        copy_into(tensor, stored.data)
-    return state

@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from dataclasses import dataclass
+from math import isnan
 from typing import Self
 
-import numpy as np
-import torch
 from torch import Tensor
 
-from pycaffe_lite.formats import solverstate, text_dump
+from pycaffe_lite.errors import at
+from pycaffe_lite.formats import run_state, text_dump
 from pycaffe_lite.formats.blobs import StoredBlob
 from pycaffe_lite.formats.place import Located
-from pycaffe_lite.layer_types.blob import joint_l2_norm, to_array
+from pycaffe_lite.formats.run_state import State, Stateful
+from pycaffe_lite.formats.solverstate import SolverState
+from pycaffe_lite.layer_types.blob import to_array
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.logs import glog
-from pycaffe_lite.net.params import Param
-from pycaffe_lite.net.scores import MeanScores, Score
-from pycaffe_lite.net.weights import Borrowing, WeightLoader
-from pycaffe_lite.solver import nets, snapshots
+from pycaffe_lite.net.net import Net
+from pycaffe_lite.net.scores import Score
+from pycaffe_lite.net.weights import WeightLoader
+from pycaffe_lite.solver import nets, resuming, run_record
 from pycaffe_lite.solver.events import Listener
 from pycaffe_lite.solver.moving_loss import MovingLoss
 from pycaffe_lite.solver.rules import UpdateRule, make_rule
 from pycaffe_lite.solver.schedule import Schedule
 from pycaffe_lite.solver.settings import choose, require
-
-# The gradient of each kind of weight decay.
-_PENALTIES: dict[str, Callable[[Tensor], Tensor]] = {"L2": lambda w: w, "L1": torch.sign}
+from pycaffe_lite.solver.snapshots import Snapshots
+from pycaffe_lite.solver.team import Team
+from pycaffe_lite.solver.testing import Tests
+from pycaffe_lite.solver.updating import PENALTIES, Updater
 
 
 def check_settings(definition: Located) -> tuple[UpdateRule, Schedule]:
@@ -37,60 +40,87 @@ def check_settings(definition: Located) -> tuple[UpdateRule, Schedule]:
     require(definition, "average_loss", options.average_loss >= 1, "at least 1")
     require(definition, "iter_size", options.iter_size >= 1, "at least 1")
     if options.weight_decay:
-        choose(definition, "regularization_type", _PENALTIES)
+        choose(definition, "regularization_type", PENALTIES)
     found = make_rule(definition), Schedule(definition)
     nets.test_sources(definition)
     return found
+
+
+@dataclass
+class Requests:
+    """Set these at any time, from a signal handler too. The solver attends to them when it can."""
+
+    stop: bool = False
+    snapshot: bool = False
+    best: bool = False  # a snapshot under the name of the best one
+
+
+@dataclass
+class _RootsLoss:
+    """For a schedule that follows the loss: all workers must take the same steps."""
+
+    team: Team
+    own: MovingLoss
+
+    @property
+    def value(self) -> float:
+        return float(self.team.roots(repr(self.own.value).encode()))
 
 
 class Solver:
     """Close it to release the files and threads of its nets."""
 
     def __init__(
-        self, definition: Located, context: Context, listeners: Sequence[Listener]
+        self,
+        definition: Located,
+        context: Context,
+        listeners: Sequence[Listener],
+        team: Team | None = None,
     ) -> None:
         self.options = options = definition.message
-        self.listeners = list(listeners)
+        self.listeners, self.team = list(listeners), team or Team()
         glog.caffe(
             "solver.cpp:44", f"Initializing solver from parameters: \n{text_dump.dump(options)}"
         )
-        self.rule, self.schedule = check_settings(definition)
+        rule, self.schedule = check_settings(definition)
         context.dialect.observe(options)
-        self._snapshots = snapshots.Snapshots(definition)
+        self.snapshots = Snapshots(definition, self.team.is_root)
 
         with ExitStack() as resources:
             self.net = resources.enter_context(nets.build_train_net(definition, context))
-            self._snapshots.check_names(self.net)
-            self.test_nets = list(
-                map(resources.enter_context, nets.build_test_nets(definition, context))
-            )
-            self._borrowings = [Borrowing(net, self.net) for net in self.test_nets]
+            self.snapshots.check_names(self.net)
+            wanted = nets.build_test_nets(definition, context) if self.team.is_root else ()
+            self.test_nets: list[Net] = list(map(resources.enter_context, wanted))
+            self._tests = Tests(self.test_nets, self.net, options.test_iter)
+            self.updater = Updater(options, self.net, rule, self._tell)
+            self.iteration = 0
+            self.loss = MovingLoss(options.average_loss)
+            self.requests = Requests()
+            self.stopping = False  # The whole team has agreed to stop.
+            self._snapshot_iteration: int | None = None  # of the last one
+            self._record: State | None = None  # of the run that this one goes on with
+            # What a snapshot keeps beside the nets. A listener may add itself.
+            self.kept_parts: dict[str, Stateful] = {"loss": self.loss, "tests": self._tests}
+            self.kept_parts |= context.random_parts()
+            glog.caffe("solver.cpp:56", "Solver scaffolding done.")
+            self._tell("nets_built")
             self._resources = resources.pop_all()
-        glog.caffe("solver.cpp:56", "Solver scaffolding done.")
-
-        self.iteration = 0
-        self.loss = MovingLoss(options.average_loss)
-        self.test_scores: list[list[Score]] = [[] for _ in self.test_nets]  # of the latest tests
-        self.stopping = False  # Set either of these at any time, from a signal handler too.
-        self.snapshot_requested = False
-
-    @cached_property
-    def history(self) -> list[list[Tensor]]:
-        """What the rule keeps for each parameter. A solver that only tests never needs it."""
-        return [
-            [torch.zeros_like(param.blob.data) for _ in range(self.rule.histories)]
-            for param in self.net.params.learnable
-        ]
 
     @property
     def displaying(self) -> bool:
         return self._is_due(self.options.display)
 
+    @property
+    def test_scores(self) -> list[list[Score]]:
+        """Those of the latest tests."""
+        return self._tests.scores
+
     def solve(self) -> None:
         """Train up to `max_iter`, then snapshot, display and test if they are due."""
         self._tell("solve_started")
         self.step(self.options.max_iter - self.iteration)
-        if self.options.snapshot_after_train and not self._is_due(self.options.snapshot):
+        taken = self._is_due(self.options.snapshot) or self._snapshot_iteration == self.iteration
+        if self.options.snapshot_after_train and not taken:
             self.snapshot()
         if not self.stopping:
             if self.displaying:  # A real pass: it reads data, draws, and moves BatchNorm.
@@ -102,105 +132,72 @@ class Solver:
 
     def step(self, iterations: int) -> None:
         options = self.options
-        self.loss = MovingLoss(options.average_loss)
+        self.loss.start()
         self._tell("steps_started")
+        self._attend_to_requests()
         for _ in range(iterations):
             self.net.clear_param_diffs()
-            if self._is_due(options.test_interval) and (
-                self.iteration or options.test_initialization
-            ):
+            if not self.stopping and self._test_is_due():
                 self.test_all()
             if self.stopping:
                 break
             self._tell("iteration_started")
             self.net.debug_info = self.displaying and options.debug_info
             loss = self._accumulate_gradients()
-            if self.net.context.dialect.skips_nan and loss.isnan():
+            skipped = self.net.context.dialect.skips_nan and self.team.either([isnan(loss)])[0]
+            if skipped:
                 self._tell("iteration_skipped", float(loss))
-                self.iteration += 1
-                continue
-            self.loss.add(loss)
-            self._tell("gradients_ready")
-            self.apply_update()
+            else:
+                self.loss.add(loss)
+                self._tell("gradients_ready")
+                self.apply_update()
             self.iteration += 1
-            if self._is_due(options.snapshot) or self.snapshot_requested:
+            self._tests.forget()
+            if self._is_due(options.snapshot) and not skipped:
                 self.snapshot()
-            if self.stopping:
-                break
+            self._attend_to_requests()
 
     def _accumulate_gradients(self) -> Tensor:
         """Returns the mean loss of the passes."""
-        total = self.net.forward()
-        self.net.backward()
+        total = self._forward()
         for _ in range(self.options.iter_size - 1):
-            total += self.net.forward()
+            self.net.backward()
+            total += self._forward()
+        with self.team.averaging(self.net):
             self.net.backward()
         return total.div_(self.options.iter_size)
+
+    def _forward(self) -> Tensor:
+        loss = self.net.forward()
+        self._tell("forward_finished", loss)
+        return loss
 
     def apply_update(self) -> None:
         """From the gradients in the parameters' diffs. The caller counts the iteration."""
         step = self.schedule.step
-        rate = self.schedule.rate(self.iteration, self.loss)
+        rate = self.schedule.rate(self.iteration, _RootsLoss(self.team, self.loss))
         self._tell("rate_chosen", rate, self.schedule.step != step)
-        blobs = [param.blob for param in self.net.params.learnable]
-        if self.options.clip_gradients >= 0:  # Before decay, and the division by `iter_size`.
-            self._clip(
-                [blob.diff for blob in blobs], self.options.clip_gradients, "gradients_clipped"
-            )
-        for param, history in zip(self.net.params.learnable, self.history, strict=True):
-            gradient = self._regularized_gradient(param)
-            own_rate = _product(rate, param.spec.lr_mult)
-            self.rule.replace_with_update(gradient, history, own_rate, self.iteration)
-        self._limit_weights([blob.data for blob in blobs])
-        self._tell("update_ready")
-        self.net.update()
-
-    def _clip(self, tensors: Sequence[Tensor], limit: float, event: str) -> None:
-        """By one norm over all parameters."""
-        norm = joint_l2_norm(tensors)
-        if norm > limit:
-            factor = float(np.float32(limit / norm))
-            self._tell(event, norm, factor)
-            for tensor in tensors:
-                tensor.mul_(factor)
-
-    def _limit_weights(self, weights: Sequence[Tensor]) -> None:
-        """As in caffe-windows: frozen ones too, and before the update, which may undo it."""
-        options = self.options
-        if options.clip_weights >= 0:
-            self._clip(weights, options.clip_weights, "weights_clipped")
-        if options.HasField("clamp_weights_lower") or options.HasField("clamp_weights_upper"):
-            for tensor in weights:
-                tensor.clamp_(options.clamp_weights_lower, options.clamp_weights_upper)
-
-    def _regularized_gradient(self, param: Param) -> Tensor:
-        gradient = param.blob.diff
-        if self.options.iter_size > 1:
-            gradient.mul_(1 / self.options.iter_size)
-        if decay := _product(self.options.weight_decay, param.spec.decay_mult):
-            gradient.add_(
-                _PENALTIES[self.options.regularization_type](param.blob.data), alpha=decay
-            )
-        return gradient
+        self.updater.apply(rate, self.iteration, shown=self.displaying)
 
     def test_all(self) -> None:
-        for index in range(len(self.test_nets)):
-            if not self.stopping:
-                self.test(index)
+        def interrupted() -> bool:
+            if self.team.size == 1:  # Other workers would be waiting for the tests to end.
+                self._attend_to_requests()
+            return self.requests.stop
 
-    def test(self, index: int) -> None:
-        self._tell("test_started", index)
-        self._borrowings[index].share()
-        means = MeanScores(self.test_nets[index])
-        for _ in range(self.options.test_iter[index]):
-            if self.snapshot_requested:
+        self._tests.run(self._tell, interrupted)
+        self._attend_to_requests()
+
+    def _attend_to_requests(self) -> None:
+        wish = self.requests
+        self.stopping, snapshot, best = self.team.either([wish.stop, wish.snapshot, wish.best])
+        if best:
+            wish.best = False
+            self._save("best")
+        if snapshot:
+            wish.snapshot = False
+            if self._snapshot_iteration != self.iteration:
                 self.snapshot()
-            if self.stopping:
-                self._tell("test_interrupted")
-                return
-            means.run_pass()
-        self.test_scores[index] = means.scores
-        self._tell("test_finished", index, means.loss, self.test_scores[index])
 
     def load_weights(self, paths: Sequence[str]) -> None:
         """Into all nets, in order, so that later files win."""
@@ -211,30 +208,47 @@ class Solver:
         loader.report_the_rest()
 
     def snapshot(self) -> None:
-        self.snapshot_requested = False
-        model = self._snapshots.path(self.iteration, "caffemodel")
-        self._tell("saving_model", model)
-        self._snapshots.write_model(self.net, model)
-        history = [StoredBlob(to_array(tensor)) for tensor in self._history_in_file_order()]
-        state = solverstate.SolverState(self.iteration, model, self.schedule.step, history)
-        state.minimum_loss, state.last_event = self.schedule.minimum_loss, self.schedule.last_event
-        path = self._snapshots.path(self.iteration, "solverstate")
-        self._tell("saving_state", path)
-        solverstate.write(path, state)
+        self._save(f"iter_{self.iteration}")
+        self._snapshot_iteration = self.iteration
 
-    def restore(self, path: str) -> None:
-        """As in Caffe, the data and the random stream start from their beginning."""
-        state = snapshots.restore(path, self.net, self._history_in_file_order())
-        self.iteration, self.schedule.step = state.iteration, state.current_step
-        if state.minimum_loss is not None:
-            self.schedule.minimum_loss, self.schedule.last_event = (
-                state.minimum_loss,
-                state.last_event,
-            )
+    def _save(self, label: str) -> None:
+        record = run_record.gather(self)
+        if self.team.is_root:
+            history = [StoredBlob(to_array(t)) for t in self.updater.history_in_file_order()]
+            state = SolverState(self.iteration, history=history, **self.schedule.save())
+            self.snapshots.write(label, self.net, state, record, self._tell)
 
-    def _history_in_file_order(self) -> list[Tensor]:
-        """The first tensor of every parameter, then the second of every one."""
-        return [tensor for run in zip(*self.history, strict=True) for tensor in run]
+    def restore(self, path: str, exact: bool = True) -> None:
+        self.resume_from(resuming.read(path, exact))
+
+    def resume_from(self, snapshot: resuming.Snapshot) -> None:
+        """Without a record of the run, the data and the random streams start anew, as in Caffe."""
+        snapshot.load_into(self.net, self.updater.history_in_file_order())
+        self.iteration, self._snapshot_iteration = snapshot.state.iteration, None
+        self.schedule.load(vars(snapshot.state))
+        self._record = snapshot.run
+        if snapshot.run is not None:
+            with at(snapshot.path), run_state.checked():
+                run_record.load(self, snapshot.run)
+
+    def catch_up_with_root(self) -> None:
+        """Only the root reads weights and snapshots, so the others need no access to them."""
+        if self.team.size == 1:
+            return
+        own = {"iteration": self.iteration, "schedule": self.schedule.save(), "run": self._record}
+        roots = run_state.decode(self.team.roots(run_state.encode(own)))
+        weights = [param.blob.data for param in self.net.params.learnable]
+        self.team.copy_from_root(weights + self.updater.history_in_file_order())
+        if not self.team.is_root:
+            self.iteration = roots["iteration"]
+            self.schedule.load(roots["schedule"])
+            if roots["run"] is not None:
+                with run_state.checked():
+                    run_record.load(self, roots["run"])
+
+    def _test_is_due(self) -> bool:
+        allowed = self.iteration != 0 or self.options.test_initialization
+        return allowed and self._is_due(self.options.test_interval)
 
     def _is_due(self, interval: int) -> bool:
         return interval != 0 and self.iteration % interval == 0
@@ -251,9 +265,3 @@ class Solver:
 
     def __exit__(self, *failure: object) -> None:
         self.close()
-
-
-def _product(a: float, b: float) -> float:
-    """Rounded to float32."""
-    with np.errstate(all="ignore"):
-        return float(np.float32(a * b))

@@ -92,6 +92,7 @@ class MarginInnerProduct(Dense, kind="MarginInnerProduct"):
     top_count = (1, 2)
     label_bottoms = (1,)
     unit_rows = True
+    carried = ("passes",)
 
     def configure(self) -> None:
         self.options = self.definition.margin_inner_product_param
@@ -167,6 +168,7 @@ class LabelSpecificAdd(Labelled, kind="LabelSpecificAdd"):
     """In TRAIN, adds b to the label's score where that is above -b. A second top holds b."""
 
     top_count = (1, 2)
+    carried = ("passes",)
 
     def configure(self) -> None:
         self.passes: int = self.definition.label_specific_add_param.iteration

@@ -1,0 +1,97 @@
+"""Refuse a net that cannot fit, before it takes the machine's memory."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+import torch
+
+from pycaffe_lite.errors import CaffeError, DefinitionError
+from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.place import Located
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net.dry_builder import DryBuilder
+from pycaffe_lite.net.node import Node
+from pycaffe_lite.rng import RandomStream
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_UNCHECKED_SHARE = 1 / 16  # of the memory: what fillers may take before the whole is worked out
+
+
+@functools.cache
+def capacity(device: torch.device) -> int:
+    """In bytes: all that there is, whatever other programs hold now."""
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    limits = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return int(min(limits) + psutil.swap_memory().total)
+
+
+def ran_out(error: Exception) -> bool:
+    """On the CPU, torch has no exception of its own for that."""
+    is_ours = isinstance(error, MemoryError | torch.cuda.OutOfMemoryError)
+    return is_ours or "DefaultCPUAllocator" in str(error)
+
+
+class Guard:
+    """Shapes cost nothing, but fillers do. Once those have taken much, it builds the net dry."""
+
+    def __init__(self, definition: Located, layers: Sequence[Located], context: Context) -> None:
+        self._definition, self._layers, self._context = definition, layers, context
+        self._capacity = capacity(context.device)
+        self._unchecked = self._capacity * _UNCHECKED_SHARE
+
+    def filling(self, count: int) -> None:
+        self._unchecked -= 4 * count
+        if self._unchecked >= 0:
+            return
+        self._unchecked = float("inf")
+        dialect = copy.deepcopy(self._context.dialect)  # The real build is to log its choices.
+        dry = Context(RandomStream(0), torch.device("meta"), dialect=dialect)
+        with glog.diverted(), ExitStack() as resources:
+            builder = DryBuilder(dry, resources)
+            with suppress(CaffeError):  # The real build will come to that fault, and name it.
+                builder.build(self._layers, self._definition.message)
+        self.check(builder.nodes)
+
+    def check(self, nodes: Sequence[Node]) -> None:
+        """The estimate is the least that passes need: it leaves out all scratch space."""
+        learns = self._definition.message.state.phase == schema.TRAIN
+        sizes, seen = {}, set[object]()
+        for node in nodes:
+            tops = () if node.layer.is_view else (b for b in node.top if b not in node.bottom)
+            own = [blob for blob in node.layer.params if blob.data_buffer not in seen]
+            seen.update(blob.data_buffer for blob in own)
+            copies = 3 if learns and node.needs_backward else 1  # with the gradient and a history
+            sizes[node.layer] = 4 * (
+                sum(b.count for b in tops) + copies * sum(b.count for b in own)
+            )
+        if (total := sum(sizes.values())) > self._capacity:
+            largest = max(sizes, key=sizes.__getitem__)
+            holder = "the GPU" if self._context.device.type == "cuda" else "this machine"
+            raise TooLargeError(
+                f"{self._definition.place}: this net needs at least {_gib(total)} of memory, and "
+                f'{holder} has {_gib(self._capacity)}. The layer "{largest.name}" on line '
+                f"{largest.place.line} alone needs {_gib(sizes[largest])}. Check the shapes, or "
+                "lower batch_size and raise iter_size."
+            )
+
+
+class TooLargeError(DefinitionError):
+    """It names the net, so the layer that was being built is not put in front."""
+
+    def within(self, place: object) -> TooLargeError:
+        return self
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB"

@@ -1,0 +1,102 @@
+"""From the gradients of an iteration to the new weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.blob import joint_l2_norm
+from pycaffe_lite.net.net import Net
+from pycaffe_lite.net.params import Param
+from pycaffe_lite.solver import fused_sgd
+from pycaffe_lite.solver.rules import SGD, UpdateRule
+
+# The gradient of each kind of weight decay.
+PENALTIES: dict[str, Callable[[Tensor], Tensor]] = {"L2": lambda w: w, "L1": torch.sign}
+
+
+class Updater:
+    """`tell` passes an event and its details to the solver's listeners."""
+
+    def __init__(
+        self, options: Message, net: Net, rule: UpdateRule, tell: Callable[..., None]
+    ) -> None:
+        self._options, self._params, self._rule, self._tell = options, net.params, rule, tell
+        self._on_cpu = net.context.device.type == "cpu"
+
+    @cached_property
+    def _history(self) -> list[list[Tensor]]:
+        """What the rule keeps for each parameter. A solver that only tests never needs it."""
+        return [
+            [torch.zeros_like(param.blob.data) for _ in range(self._rule.histories)]
+            for param in self._params.learnable
+        ]
+
+    def history_in_file_order(self) -> list[Tensor]:
+        """The first tensor of every parameter, then the second of every one."""
+        return [tensor for run in zip(*self._history, strict=True) for tensor in run]
+
+    def apply(self, rate: float, iteration: int, shown: bool) -> None:
+        """Leaves each parameter's update in its diff. If `shown`, the listeners see it first."""
+        options, params = self._options, self._params.learnable
+        if options.clip_gradients >= 0:  # Before decay, and the division by `iter_size`.
+            self._clip([p.blob.diff for p in params], options.clip_gradients, "gradients_clipped")
+        clamps = options.HasField("clamp_weights_lower") or options.HasField("clamp_weights_upper")
+        at_once = not (shown or clamps or options.clip_weights >= 0)
+        for param, history in zip(params, self._history, strict=True):
+            self._work_out(param, history, _product(rate, param.spec.lr_mult), iteration, at_once)
+        if not at_once:
+            self._limit_weights([param.blob.data for param in params], clamps)
+            if shown:
+                self._tell("update_ready")
+            for param in params:
+                param.blob.data.sub_(param.blob.diff)
+
+    def _work_out(
+        self, param: Param, history: list[Tensor], rate: float, iteration: int, subtract: bool
+    ) -> None:
+        options, weights, gradient = self._options, param.blob.data, param.blob.diff
+        if options.iter_size > 1:
+            gradient.mul_(1 / options.iter_size)
+        decay = _product(options.weight_decay, param.spec.decay_mult)
+        if self._can_fuse() and fused_sgd.fits(weights, history[0], rate):
+            fused_sgd.step(weights, gradient, history[0], options.momentum, rate, decay, subtract)
+            param.blob.diff_buffer.put(None, history[0].clone)
+            return
+        if decay:
+            gradient.add_(PENALTIES[options.regularization_type](weights), alpha=decay)
+        self._rule.replace_with_update(gradient, history, rate, iteration)
+        if subtract:
+            weights.sub_(gradient)
+
+    def _can_fuse(self) -> bool:
+        plain = self._options.momentum != 0 and self._options.regularization_type == "L2"
+        return self._on_cpu and isinstance(self._rule, SGD) and plain and fused_sgd.is_usable()
+
+    def _clip(self, tensors: Sequence[Tensor], limit: float, event: str) -> None:
+        """By one norm over all parameters."""
+        norm = joint_l2_norm(tensors)
+        if norm > limit:
+            factor = float(np.float32(limit / norm))
+            self._tell(event, norm, factor)
+            for tensor in tensors:
+                tensor.mul_(factor)
+
+    def _limit_weights(self, weights: Sequence[Tensor], clamps: bool) -> None:
+        """As in caffe-windows: frozen ones too, and before the update, which may undo it."""
+        options = self._options
+        if options.clip_weights >= 0:
+            self._clip(weights, options.clip_weights, "weights_clipped")
+        for tensor in weights if clamps else ():
+            tensor.clamp_(options.clamp_weights_lower, options.clamp_weights_upper)
+
+
+def _product(a: float, b: float) -> float:
+    """Rounded to float32."""
+    with np.errstate(all="ignore"):
+        return float(np.float32(a * b))
