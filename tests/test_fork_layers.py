@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import (
+from support import (, randomize
     SMALL_NET,
     TRAIN,
     build_net,
