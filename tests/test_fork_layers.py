@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import (, randomize
+from support import (
     SMALL_NET,
     TRAIN,
     build_net,
     input_layer,
     losses,
     one_layer,
+    randomize,
     write_recipe,
 )
 
