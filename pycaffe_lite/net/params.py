@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.place import Located
 from pycaffe_lite.formats.schema import Message
 from pycaffe_lite.layer_types.base import Layer
 from pycaffe_lite.layer_types.blob import Blob
@@ -20,6 +21,7 @@ class Param:
     spec: Message  # what all its users have written
     owner: str  # the layer's name
     index: int
+    own_rule: Located | None = None  # its `update_rule`, if any of its users has written one
 
 
 def spec_of(layer: Layer, index: int) -> Message:
@@ -40,12 +42,15 @@ class Params:
                 f"but only {len(layer.params)} parameters."
             )
         for index, blob in enumerate(layer.params):
-            spec = spec_of(layer, index)
+            spec, rule = spec_of(layer, index), None
+            if spec.HasField("update_rule"):
+                rule = Located(spec, layer.place.of("param", index)).child("update_rule")
             if spec.name in self._by_name:
                 _share(self._by_name[spec.name], blob, spec)
+                _share_rule(self._by_name[spec.name], rule)
                 self.borrowed.add(blob)
                 continue
-            self.learnable.append(Param(blob, schema.copy_of(spec), layer.name, index))
+            self.learnable.append(Param(blob, schema.copy_of(spec), layer.name, index, rule))
             if spec.name:
                 self._by_name[spec.name] = self.learnable[-1]
 
@@ -73,3 +78,12 @@ def _share(param: Param, blob: Blob, spec: Message) -> None:
         setattr(param.spec, name, here)
     blob.share_data(param.blob)
     blob.share_diff(param.blob)
+
+
+def _share_rule(param: Param, rule: Located | None) -> None:
+    if rule and param.own_rule and rule.message != param.own_rule.message:
+        raise DefinitionError(
+            f'the shared parameter "{param.spec.name}" has another update_rule at '
+            f"{param.own_rule.place}. Make them equal, or write it only once."
+        )
+    param.own_rule = param.own_rule or rule

@@ -26,6 +26,7 @@ from pycaffe_lite.net.node import Node
 from pycaffe_lite.net.rules import select_layers
 from pycaffe_lite.rng import RandomStream
 from pycaffe_lite.solver import nets
+from pycaffe_lite.solver.rules import make_own_rule
 from pycaffe_lite.solver.solver import check_settings
 
 
@@ -147,6 +148,7 @@ class _Checker:
             finally:
                 self.report.faults += builder.faults
         if net.message.state.phase == schema.TRAIN:
+            self._check_own_rules(net)
             traps.warn_of_spoiled_gradients(builder.nodes)
             if not self._starts_from_weights:
                 borrowed = builder.params.borrowed
@@ -158,6 +160,12 @@ class _Checker:
             _row(n, builder) for n in builder.nodes if n.layer.name in written
         ]
         return builder.misfits
+
+    def _check_own_rules(self, net: Located) -> None:
+        for spec in (spec for layer in select_layers(net) for spec in layer.children("param")):
+            if spec.message.HasField("update_rule"):
+                with self.recording():
+                    make_own_rule(spec.child("update_rule"))
 
 
 def _complete_fragment(net: Located) -> None:

@@ -18,8 +18,10 @@ from pycaffe_lite.solver.settings import choose, require
 
 class UpdateRule:
     histories: ClassVar[int] = 1  # tensors kept for each parameter, which start at zero
+    fixed_rate: float | None = None  # in place of the solver's
 
     def __init__(self, solver: Located) -> None:
+        """`solver` may also be a parameter's `update_rule`, whose fields have the same names."""
         self.options = solver.message
 
     def replace_with_update(
@@ -124,3 +126,12 @@ def _average_square(average: Tensor, value: Tensor, decay: float) -> None:
 def make_rule(solver: Located) -> UpdateRule:
     rules = (SGD, Nesterov, AdaGrad, RMSProp, AdaDelta, Adam)
     return choose(solver, "type", {rule.__name__: rule for rule in rules})(solver)
+
+
+def make_own_rule(block: Located) -> UpdateRule:
+    """From the `update_rule` of one parameter."""
+    rule = make_rule(block)
+    if block.message.HasField("lr"):
+        require(block, "lr", 0 <= block.message.lr < math.inf, "0 or more")
+        rule.fixed_rate = block.message.lr
+    return rule

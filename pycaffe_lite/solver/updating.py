@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from pycaffe_lite.layer_types.blob import joint_l2_norm
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.params import Param
 from pycaffe_lite.solver import fused_sgd
-from pycaffe_lite.solver.rules import SGD, UpdateRule
+from pycaffe_lite.solver.rules import SGD, UpdateRule, make_own_rule
 
 # The gradient of each kind of weight decay.
 PENALTIES: dict[str, Callable[[Tensor], Tensor]] = {"L2": lambda w: w, "L1": torch.sign}
@@ -26,20 +27,24 @@ class Updater:
     def __init__(
         self, options: Message, net: Net, rule: UpdateRule, tell: Callable[..., None]
     ) -> None:
-        self._options, self._params, self._rule, self._tell = options, net.params, rule, tell
+        self._options, self._params, self._tell = options, net.params, tell
+        self._rules = [  # one for each parameter
+            make_own_rule(param.own_rule) if param.own_rule else rule
+            for param in net.params.learnable
+        ]
         self._on_cpu = net.context.device.type == "cpu"
 
     @cached_property
     def _history(self) -> list[list[Tensor]]:
-        """What the rule keeps for each parameter. A solver that only tests never needs it."""
+        """What its rule keeps for each parameter. A solver that only tests never needs it."""
         return [
-            [torch.zeros_like(param.blob.data) for _ in range(self._rule.histories)]
-            for param in self._params.learnable
+            [torch.zeros_like(param.blob.data) for _ in range(rule.histories)]
+            for param, rule in zip(self._params.learnable, self._rules, strict=True)
         ]
 
     def history_in_file_order(self) -> list[Tensor]:
-        """The first tensor of every parameter, then the second of every one."""
-        return [tensor for run in zip(*self._history, strict=True) for tensor in run]
+        """The first tensor of every parameter, then the second of every one that has two."""
+        return [t for run in zip_longest(*self._history) for t in run if t is not None]
 
     def apply(self, rate: float, iteration: int, shown: bool) -> None:
         """Leaves each parameter's update in its diff. If `shown`, the listeners see it first."""
@@ -48,8 +53,9 @@ class Updater:
             self._clip([p.blob.diff for p in params], options.clip_gradients, "gradients_clipped")
         clamps = options.HasField("clamp_weights_lower") or options.HasField("clamp_weights_upper")
         at_once = not (shown or clamps or options.clip_weights >= 0)
-        for param, history in zip(params, self._history, strict=True):
-            self._work_out(param, history, _product(rate, param.spec.lr_mult), iteration, at_once)
+        for param, rule, history in zip(params, self._rules, self._history, strict=True):
+            own = _product(rate if rule.fixed_rate is None else rule.fixed_rate, param.spec.lr_mult)
+            self._work_out(param, rule, history, own, iteration, at_once)
         if not at_once:
             self._limit_weights([param.blob.data for param in params], clamps)
             if shown:
@@ -58,25 +64,33 @@ class Updater:
                 param.blob.data.sub_(param.blob.diff)
 
     def _work_out(
-        self, param: Param, history: list[Tensor], rate: float, iteration: int, subtract: bool
+        self,
+        param: Param,
+        rule: UpdateRule,
+        history: list[Tensor],
+        rate: float,
+        iteration: int,
+        subtract: bool,
     ) -> None:
         options, weights, gradient = self._options, param.blob.data, param.blob.diff
         if options.iter_size > 1:
             gradient.mul_(1 / options.iter_size)
         decay = _product(options.weight_decay, param.spec.decay_mult)
-        if self._can_fuse() and fused_sgd.fits(weights, history[0], rate):
-            fused_sgd.step(weights, gradient, history[0], options.momentum, rate, decay, subtract)
+        if self._can_fuse(rule) and fused_sgd.fits(weights, history[0], rate):
+            fused_sgd.step(
+                weights, gradient, history[0], rule.options.momentum, rate, decay, subtract
+            )
             param.blob.diff_buffer.put(None, history[0].clone)
             return
         if decay:
             gradient.add_(PENALTIES[options.regularization_type](weights), alpha=decay)
-        self._rule.replace_with_update(gradient, history, rate, iteration)
+        rule.replace_with_update(gradient, history, rate, iteration)
         if subtract:
             weights.sub_(gradient)
 
-    def _can_fuse(self) -> bool:
-        plain = self._options.momentum != 0 and self._options.regularization_type == "L2"
-        return self._on_cpu and isinstance(self._rule, SGD) and plain and fused_sgd.is_usable()
+    def _can_fuse(self, rule: UpdateRule) -> bool:
+        plain = rule.options.momentum != 0 and self._options.regularization_type == "L2"
+        return self._on_cpu and isinstance(rule, SGD) and plain and fused_sgd.is_usable()
 
     def _clip(self, tensors: Sequence[Tensor], limit: float, event: str) -> None:
         """By one norm over all parameters."""
