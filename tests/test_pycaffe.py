@@ -17,6 +17,7 @@ from scripting import DEPLOY_NET, process  # noqa: F401
 from support import ROOT, SMALL_NET, TRAIN, input_layer, losses, write_recipe
 
 import pycaffe_lite as caffe
+from pycaffe_lite import demo
 from pycaffe_lite import layers as L
 from pycaffe_lite.formats import definitions
 
@@ -98,6 +99,7 @@ def test_a_script_gets_its_arguments_untouched(start, given, cli, monkeypatch):
         ("raise SystemExit('no luck')", 1, "^no luck\n$"),
         ("1 / 0", 1, r'last\):\n  File "\S*script.py", line 1.*ZeroDivisionError'),
         ("print 'old'", 1, "SyntaxError.*Python 2"),
+        ("{}.iteritems()", 1, "AttributeError.*Python 2"),
         ("xrange(3)", 1, "NameError.*Python 2"),
         ("import caffe\ncaffe.Net('x', 1)", 1, r"line 2, in <module>\n[^/]*cannot open x"),
     ],
@@ -168,6 +170,19 @@ def test_resuming_and_the_weights_field():
     third, other = caffe.get_solver("solver.prototxt"), caffe.Net("net.prototxt", caffe.TEST)
     third.share_weights(other)
     assert np.array_equal(other.params["conv"][0].data, saved)
+
+
+def test_going_back_to_a_snapshot_repeats_the_steps_after_it():
+    demo.write_recipe(Path())
+    solver = caffe.get_solver("solver.prototxt")
+    solver.step(2)
+    solver.snapshot()
+    weights, ends = solver.net.params["fc"][0].data, []
+    for _ in range(2):
+        solver.step(3)
+        ends.append(weights.copy())
+        solver.restore("demo_iter_2.solverstate")
+    assert np.array_equal(*ends) and not np.array_equal(weights, ends[0])
 
 
 def test_the_class_wins_over_the_type_and_says_so(capsys):

@@ -4,8 +4,10 @@ import json
 import textwrap
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 from scripting import process  # noqa: F401
 from support import SMALL_NET, assert_same_log, copy_case, write_recipe
 
@@ -93,6 +95,40 @@ def test_whole_and_partial_passes(both):
     """)
 
 
+def test_dreaming_and_many_backward_passes_after_one_forward(both):
+    both("""
+        net = caffe.Net("deploy.prototxt", caffe.TEST)
+        image, goal = net.blobs["data"], net.blobs["conv"]
+        for side in (6, 11):
+            image.reshape(1, 3, side, side)
+            image.data[0] = random.randn(3, side, side)
+            for _ in range(2):
+                net.forward(end="act")
+                goal.diff[:] = goal.data
+                net.backward(start="act")
+                image.data[:] += image.diff[0] / np.abs(image.diff).mean()
+                keep(image.data)
+        net.forward()
+        for row in np.eye(5):
+            keep(net.backward(fc=row[None]), net.params["conv"][0].diff)
+    """)
+
+
+def test_an_update_rule_that_the_script_writes(both):
+    write_recipe()
+    both("""
+        net = caffe.get_solver("solver.prototxt").net
+        for _ in range(3):
+            keep(net.forward())
+            net.backward()
+            for layer in net.layers:
+                for blob in layer.blobs:
+                    blob.data[...] -= 0.01 * blob.diff
+                    blob.diff[...] = 0
+        keep(net.params["conv"][0].data, net.params["norm"][1].data)
+    """)
+
+
 def test_reshaping(both):
     both("""
         net = caffe.Net("deploy.prototxt", caffe.TEST)
@@ -177,6 +213,22 @@ def test_a_solver_in_steps(make, both):
     """)
     if make in ("get_solver", "SGDSolver"):  # For the others, our dump has the type.
         assert_same_log(*logs, patch=False)
+
+
+def test_going_back_to_a_snapshot_as_caffe_does(both):
+    write_recipe(momentum=0.9, max_iter=5)
+    both("""
+        how = {} if sys.argv[1] == "a" else {"as_caffe": True}
+        solver = caffe.get_solver("solver.prototxt")
+        weights = solver.net.params["conv"][0].data
+        solver.step(2), solver.snapshot(), solver.step(2)
+        solver.restore("run_iter_2.solverstate", **how)
+        keep(solver.iter, weights)
+        solver.step(1)
+        keep(solver.iter, weights)
+        solver.solve("run_iter_2.solverstate", **how)
+        keep(solver.iter, weights)
+    """)
 
 
 def test_hooks_around_layers(both):
@@ -274,15 +326,16 @@ def test_resizing(both):
 
 
 def test_loading_images(both):
-    import cv2
-
     pixels = np.random.RandomState(0).randint(0, 2**16, (5, 7, 4)).astype(np.uint16)
     for channels in (1, 3, 4):
         cv2.imwrite(f"{channels}.png", pixels[..., :channels].astype(np.uint8))
     cv2.imwrite("deep.png", pixels[..., 0])
+    photo, turned = Image.new("L", (16, 8), 90), Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    photo.save("photo.jpg", exif=turned)
     both("""
-        for name in ("1", "3", "4", "deep"):
-            keep(caffe.io.load_image(name + ".png"), caffe.io.load_image(name + ".png", False))
+        for name in ("1.png", "3.png", "4.png", "deep.png", "photo.jpg"):
+            keep(caffe.io.load_image(name), caffe.io.load_image(name, False))
     """)
 
 

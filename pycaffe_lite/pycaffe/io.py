@@ -93,14 +93,17 @@ def datum_to_array(datum: Message) -> NDArray[Any]:
 
 
 def load_image(filename: File | IO[bytes], color: bool = True) -> Floats:
-    """As (height, width, channels), from 0 to 1: red, green and blue, or one channel of gray."""
+    """As (height, width, channels), from 0 to 1: red, green and blue, or one channel of gray.
+
+    As in pycaffe, a photo is not turned by its EXIF tag.
+    """
     import cv2  # Slow to load.
 
     if isinstance(filename, str | os.PathLike):
         content = files.read_bytes(os.fspath(filename), BadImageFile)
     else:
         content = filename.read()
-    mode = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+    mode = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), mode) if content else None
     if pixels is None:
         what = files.stand_in(content) or "not an image that can be decoded"

@@ -18,7 +18,10 @@ from pycaffe_lite.pycaffe import aliases, old_numpy
 from pycaffe_lite.pycaffe.refusals import readable
 
 _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
-_OF_PYTHON_2 = ("basestring", "cPickle", "cStringIO", "raw_input", "unicode", "urllib2", "xrange")
+_OF_PYTHON_2 = (
+    *("basestring", "raw_input", "unicode", "xrange", "cPickle", "cStringIO", "urllib2"),
+    *("has_key", "iteritems", "iterkeys", "itervalues"),
+)
 
 
 def run(target: str, arguments: Sequence[str], is_module: bool) -> int:
@@ -75,6 +78,5 @@ def _report(error: Exception) -> None:
         report.__cause__, report.__suppress_context__ = None, True
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(hidden)]
     sys.stderr.write("".join(report.format()))
-    missing = error.name if isinstance(error, NameError | ModuleNotFoundError) else None
-    if isinstance(error, SyntaxError) or missing in _OF_PYTHON_2:
+    if isinstance(error, SyntaxError) or getattr(error, "name", None) in _OF_PYTHON_2:
         print("If this is Python 2, convert it first, for example with 2to3.", file=sys.stderr)

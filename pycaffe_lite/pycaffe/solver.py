@@ -29,6 +29,7 @@ class _Script(Listener):
         self.on_start: list[Callable[[], None]] = []
         self.on_gradients_ready: list[Callable[[], None]] = []
         self.resume_file: str | None = None
+        self.resume_exactly = True
         self._checked = False
 
     def solve_started(self, solver: EngineSolver) -> None:
@@ -36,7 +37,7 @@ class _Script(Listener):
             glog.caffe(
                 "solver.cpp:279", f"Restoring previous solver status from {self.resume_file}"
             )
-            solver.restore(self.resume_file)
+            solver.restore(self.resume_file, exact=self.resume_exactly)
 
     def steps_started(self, solver: EngineSolver) -> None:
         if not self._checked:  # Only now has the script had its chance to load weights.
@@ -97,8 +98,9 @@ class Solver:
         with Working(self._context):
             self._engine.step(iters)
 
-    def solve(self, resume_file: File | None = None) -> None:
-        """Train up to `max_iter`, from a solver state if one is given."""
+    def solve(self, resume_file: File | None = None, *, as_caffe: bool = False) -> None:
+        """Train up to `max_iter`, from a solver state if one is given, as by `restore`."""
+        self._script.resume_exactly = not as_caffe
         self._script.resume_file = (
             None if resume_file is None else readable(resume_file, BadWeightsFile)
         )
