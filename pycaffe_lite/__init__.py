@@ -21,6 +21,9 @@ from pycaffe_lite.pycaffe import aliases as _aliases
 from pycaffe_lite.pycaffe.layer import Layer
 
 if TYPE_CHECKING:
+    from pycaffe_lite.export.exporting import ExportResult, export_model
+    from pycaffe_lite.export.module import CaffeModule, load_module
+    from pycaffe_lite.formats.weight_files import read_weights
     from pycaffe_lite.layer_types.plugins import CustomLayer
     from pycaffe_lite.pycaffe import io, proto
     from pycaffe_lite.pycaffe.classifier import Classifier
@@ -68,12 +71,14 @@ __all__ = [
     "AdaGradSolver",
     "AdamSolver",
     "CaffeError",
+    "CaffeModule",
     "Classifier",
     "CustomLayer",
     "DataError",
     "DefinitionError",
     "Detector",
     "DivergenceError",
+    "ExportResult",
     "Layer",
     "NesterovSolver",
     "Net",
@@ -87,15 +92,18 @@ __all__ = [
     "WorkerError",
     "__version__",
     "evaluate",
+    "export_model",
     "get_solver",
     "has_nccl",
     "init_log",
     "io",
     "layer_type_list",
     "layers",
+    "load_module",
     "log",
     "params",
     "proto",
+    "read_weights",
     "set_device",
     "set_mode_cpu",
     "set_mode_gpu",
@@ -111,6 +119,9 @@ __all__ = [
 
 # Imported on first use: torch takes seconds to load, and `--help` should not wait for it.
 _HOMES = {
+    "export.exporting": "ExportResult export_model",
+    "export.module": "CaffeModule load_module",
+    "formats.weight_files": "read_weights",
     "layer_types.plugins": "CustomLayer",
     "run.evaluation": "evaluate",
     "run.training": "TrainingResult train",

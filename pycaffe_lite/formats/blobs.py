@@ -18,6 +18,7 @@ Floats: TypeAlias = NDArray[np.float32]
 
 MAX_AXES = 32
 MAX_COUNT = 2**31 - 1
+MOST_COMPRESSION = 1032  # the best that deflate can do
 
 _LEGACY_SIZES = (1, 2, 3, 4)
 _DATA, _DIFF, _SHAPE, _DOUBLE_DATA, _DOUBLE_DIFF = 5, 6, 7, 8, 9

@@ -54,13 +54,14 @@ class LayerToSave:
 def read(path: str) -> Weights:
     if hdf5.is_hdf5(path, WeightsError):
         return _read_hdf5(path)
-    content = files.read_bytes(path, WeightsError)
+    content = files.read_large(path, WeightsError)
     try:
-        weights = _decode(memoryview(content), path)
+        weights = _decode(content, path)
         if not weights.layers:
             raise wire.WireError("it holds no layers" if content else "it is empty")
     except wire.WireError as error:
-        raise WeightsError(f"{path} is not a valid caffemodel: {_cause(content, error)}.") from None
+        cause = _cause(bytes(content), error)
+        raise WeightsError(f"{path} is not a valid caffemodel: {cause}.") from None
     return weights
 
 

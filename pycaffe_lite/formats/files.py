@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import mmap
 import os
 import re
 import zlib
@@ -41,6 +42,16 @@ def read_bytes(path: str, failure: type[CaffeError], limit: int = -1) -> bytes:
     try:
         with open(path, "rb") as file:  # noqa: PTH123 (Path("") would mean the working directory)
             return file.read(limit)
+    except (OSError, ValueError) as error:
+        raise failure(why_unreadable(path, error)) from error
+
+
+def read_large(path: str, failure: type[CaffeError]) -> memoryview:
+    """Into pages of its own, which go back to the system afterwards. A run keeps its heap."""
+    try:
+        with Path(path).open("rb") as file:
+            pages = memoryview(mmap.mmap(-1, os.fstat(file.fileno()).st_size + 1))
+            return pages[: file.readinto(pages)].toreadonly()
     except (OSError, ValueError) as error:
         raise failure(why_unreadable(path, error)) from error
 

@@ -86,7 +86,8 @@ def is_stored(dataset: Dataset) -> bool:
     if not dataset.compression and not dataset.scaleoffset:
         return bool(stored >= dataset.nbytes)
     chunks = (-(-size // part) for size, part in zip(dataset.shape, dataset.chunks, strict=True))
-    return bool(dataset.id.get_num_chunks() == math.prod(chunks))
+    credible = dataset.nbytes <= max(stored * blobs.MOST_COMPRESSION, 2**20)
+    return bool(credible and dataset.id.get_num_chunks() == math.prod(chunks))
 
 
 def append(file: Group, name: str, rows: Floats, path: str) -> None:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import io
 import math
+import mmap
+import pickle
+import pickletools
 import re
 import zipfile
 from collections.abc import Callable, Mapping
@@ -28,8 +31,10 @@ def kind_of(path: str) -> str | None:
     """Which of the three the file is, by its content."""
     start = files.read_bytes(path, WeightsError, limit=16)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        # The name of the first member. PyTorch keeps all of its own in a folder.
         first = files.read_bytes(path, WeightsError, limit=1000)
-        return "npz" if NPY_MAGIC in first or b".npy" in first else "state dict"
+        name = first[30 : 30 + int.from_bytes(first[26:28], "little")]
+        return "npz" if name.endswith(b".npy") or not name else "state dict"
     if _OLD_TORCH_MAGIC.match(start):
         return "state dict"
     return "safetensors" if start[4:9] == b"\0\0\0\0{" else None
@@ -82,7 +87,7 @@ def _read_safetensors(path: str) -> Arrays:
     for name, entry in sorted(library.deserialize(files.read_bytes(path, WeightsError))):
         if entry["dtype"] == "BF16":
             values = (np.frombuffer(entry["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
-        elif plain := re.fullmatch(r"([FIU])(8|16|32|64)", entry["dtype"]):
+        elif plain := re.fullmatch(r"([FIU])(8|16|32|64)", entry["dtype"].replace("BOOL", "U8")):
             values = np.frombuffer(
                 entry["data"], f"{_SAFETENSORS_TYPES[plain[1]]}{int(plain[2]) // 8}"
             )
@@ -92,9 +97,34 @@ def _read_safetensors(path: str) -> Arrays:
     return arrays
 
 
-def _read_state_dict(path: str) -> Arrays:
-    import pickle
+def _check_lengths(path: str) -> None:
+    """torch.load takes the memory that a file asks for, before it looks for the values."""
+    size = Path(path).stat().st_size
+    with Path(path).open("rb") as file:
+        if file.read(2) == b"PK":
+            with zipfile.ZipFile(file) as archive:
+                for member in archive.infolist():
+                    most = size * (blobs.MOST_COMPRESSION if member.compress_type else 1)
+                    if member.file_size > most:
+                        raise ValueError(f"{member.filename} is larger than the file can hold")
+                names = [name for name in archive.namelist() if name.endswith("/data.pkl")]
+                if not names:
+                    raise ValueError("it is a zip archive of something else. Unpack it first")
+                stream: Any = io.BytesIO(archive.read(names[0]))
+            pickles, size = 1, max(member.file_size for member in archive.infolist())
+        else:  # Three short pickles come before the state dict.
+            stream, pickles = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), 4
+        count = 0
+        for code, argument, _ in (op for _ in range(pickles) for op in pickletools.genops(stream)):
+            if code.name in ("BININT", "BININT1", "BININT2", "LONG1"):
+                count = int(argument or 0)
+            elif code.name == "BINPERSID" and count > size:  # A storage. Its length came last.
+                raise ValueError(f"a tensor of {count} values is larger than the file can hold")
+            elif code.name == "GLOBAL" and str(argument).endswith(" bytearray"):
+                raise ValueError("it holds a bytearray, which is no tensor")
 
+
+def _read_state_dict(path: str) -> Arrays:
     import torch
 
     if torch.__version__ < "2.6":
@@ -102,6 +132,7 @@ def _read_state_dict(path: str) -> Arrays:
             f"reading {path} needs PyTorch 2.6 or later: in earlier ones a file can run code."
         )
     advice = "Save the weights alone, with torch.save(model.state_dict(), path)."
+    _check_lengths(path)
     try:
         # An open file, since torch goes by the suffix of a name.
         with Path(path).open("rb") as file:
@@ -115,8 +146,9 @@ def _read_state_dict(path: str) -> Arrays:
         raise WeightsError(f"{path} holds a {type(held).__name__}, not a state dict. {advice}")
     held = next((held[key] for key in _WRAPPERS if isinstance(held.get(key), Mapping)), held)
     tensors = {str(name): t for name, t in held.items() if isinstance(t, torch.Tensor)}
+    most = Path(path).stat().st_size * blobs.MOST_COMPRESSION
     for name, tensor in tensors.items():
-        if tensor.numel() * tensor.element_size() > tensor.untyped_storage().nbytes():
+        if tensor.numel() * tensor.element_size() > min(tensor.untyped_storage().nbytes(), most):
             raise ValueError(f'"{name}" has the shape {tuple(tensor.shape)}, but fewer values')
     return {name: tensor.detach().float().numpy() for name, tensor in tensors.items()}
 

@@ -14,6 +14,8 @@ class Place:
     path: str
     line: int | None = None
     fields: dict[str, list[Place]] = field(default_factory=dict, repr=False)
+    # The fields here that the schema lacks, and the fault that each one gave.
+    unknown: list[tuple[str, str]] = field(default_factory=list, repr=False)
 
     def of(self, name: str, index: int = 0) -> Place:
         """The place of a field, or this place if the field is not in the file."""

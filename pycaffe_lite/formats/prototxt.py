@@ -27,13 +27,19 @@ def parse(
     message = _message_for(entries, message, path)
     binder, place = _Binder(), Place(path)
     binder.bind(entries, message, place)
-    found = binder.faults
-    if faults is not None:
-        faults += found
-    elif found:
-        more = [f"... and {len(found) - _MOST_FAULTS} more. `pycaffe-lite check` lists them all."]
-        raise DefinitionError("\n".join(found[:_MOST_FAULTS] + more * (len(found) > _MOST_FAULTS)))
+    if faults is None:
+        refuse(binder.faults)
+    else:
+        faults += binder.faults
     return Located(message, place)
+
+
+def refuse(faults: list[str]) -> None:
+    """Raise, if there are any."""
+    if faults:
+        extra = len(faults) - _MOST_FAULTS
+        more = [f"... and {extra} more. `pycaffe-lite check` lists them all."] * (extra > 0)
+        raise DefinitionError("\n".join(faults[:_MOST_FAULTS] + more))
 
 
 def _message_for(entries: list[Entry], message: Message | None, path: str) -> Message:
@@ -68,6 +74,8 @@ class _Binder:
                     self._bind_entry(entry, message, place, here)
             except DefinitionError as error:
                 self.faults.append(f"{here}: {error}")
+                if schema.find_field(message, entry.name) is None:
+                    place.unknown.append((entry.name, self.faults[-1]))
         if len(self.faults) == faults_before and (missing := message.FindInitializationErrors()):
             self.faults.append(f"{place}: {message.DESCRIPTOR.name} needs {' and '.join(missing)}.")
 

@@ -26,7 +26,7 @@ class KeyedWeights:
 
 def read(source: str) -> Weights | KeyedWeights:
     """`source` is a path, or FILE@MAP with the path of a name map."""
-    path, map_path = _split(source)
+    path, map_path = split(source)
     if kind := named_arrays.kind_of(path):
         arrays = named_arrays.read(path, kind)
         keys = name_map.renamed(arrays, map_path, by_prefix=True) if map_path else list(arrays)
@@ -40,8 +40,8 @@ def read(source: str) -> Weights | KeyedWeights:
     return weights
 
 
-def _split(source: str) -> tuple[str, str]:
-    """Either path may hold an @ itself."""
+def split(source: str) -> tuple[str, str]:
+    """The file, and the name map or "". Either path may hold an @ itself."""
     cuts = [(source[:i], source[i + 1 :]) for i, mark in enumerate(source) if mark == "@"]
     found = (cut for cut in [(source, ""), *cuts] if os.path.isfile(cut[0]))  # noqa: PTH113
     return next(found, (source, ""))

@@ -1,0 +1,126 @@
+"""Export a net and its weights to ONNX, to PyTorch or to another format of weights.
+
+The suffix of --output picks the format: .onnx, .pt2, .safetensors, .npz, .caffemodel or .h5. In a
+training net, data layers become inputs and the losses go. The file is run and compared with our
+forward pass, and appears only if they agree. Example:
+
+  pycaffe-lite export --model net.prototxt --weights run_iter_5000.caffemodel --output net.onnx
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from pycaffe_lite.cli.flags import add_net_flags, add_switch
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--model", required=True, metavar="FILE", help="the net prototxt, for training or deploying"
+    )
+    add(
+        "--weights",
+        default="",
+        metavar="A,B",
+        help="caffemodel, HDF5, safetensors, npz or state dict; FILE@MAP renames by a name map",
+    )
+    add("--output", required=True, metavar="FILE", help="the file to write")
+    add(
+        "--input_shape",
+        type=_input_shape,
+        action="append",
+        default=[],
+        metavar="[BLOB=]N,C,H,W",
+        help="the shape of an input, by default the first; may be repeated",
+    )
+    add(
+        "--outputs",
+        default="",
+        metavar="A,B",
+        help="the blobs to return (default: the net's results)",
+    )
+    add_switch(parser, "expose_hidden", "make the states of LSTM and RNN inputs and outputs")
+    add_switch(parser, "fold", "merge BatchNorm, Scale and Bias into the layer before them")
+    add_switch(parser, "transform", "build in the mean and scale of the data layer")
+    add(
+        "--channel_swap",
+        type=_integers,
+        default=[],
+        metavar="2,1,0",
+        help="first reorder the channels",
+    )
+    add("--raw_scale", type=float, default=1, metavar="X", help="then multiply the input by this")
+    add(
+        "--mean",
+        type=_mean,
+        metavar="A,B,C|FILE",
+        help="then subtract these values, or a mean image",
+    )
+    add("--scale", type=float, metavar="X", help="then multiply by this")
+    add("--deploy", metavar="FILE", help="also write the exported net as a prototxt")
+    add(
+        "--tolerance",
+        type=float,
+        default=1e-3,
+        metavar="X",
+        help="the difference allowed, as a share of an output's range (default: 0.001)",
+    )
+    add("--noverify", action="store_true", help="do not run the export")
+    add_net_flags(parser, "net")
+
+
+def _integers(text: str) -> list[int]:
+    if not re.fullmatch(r"\s*\d+(\s*[,x]\s*\d+)*\s*", text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a list of whole numbers with commas')
+    return [int(part) for part in re.findall(r"\d+", text)]
+
+
+def _input_shape(text: str) -> tuple[str, list[int]]:
+    name, _, sizes = text.rpartition("=")
+    return name, _integers(sizes)
+
+
+def _mean(text: str) -> str | list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        return text
+
+
+def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.export.exporting import export_model
+
+    result = export_model(
+        options.model,
+        options.weights,
+        options.output,
+        input_shape=dict(options.input_shape),
+        outputs=options.outputs,
+        expose_hidden=options.expose_hidden,
+        fold=options.fold,
+        transform=options.transform,
+        channel_swap=options.channel_swap,
+        raw_scale=options.raw_scale,
+        mean=options.mean,
+        scale=options.scale,
+        deploy=options.deploy,
+        verify=not options.noverify,
+        tolerance=options.tolerance,
+        stage=options.stage,
+        level=options.level,
+        dialect=options.dialect,
+        plugins=options.plugin,
+    )
+    print(f"Wrote {options.output}" + (f" and {options.deploy}" if options.deploy else ""))
+    for role, shapes in (("Input", result.inputs), ("Output", result.outputs)):
+        for name, shape in shapes.items():
+            print(f"{role} {name} ({' x '.join(str(size or '?') for size in shape)})")
+    if result.difference is None:
+        print("Not verified.")
+    else:
+        print(
+            f"Largest difference from our forward pass: {result.difference:.3g} "
+            f"({result.relative_difference:.3g} of the output's range)"
+        )

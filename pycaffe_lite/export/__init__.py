@@ -1,0 +1,1 @@
+"""Weights and models on their way out: PyTorch modules, ONNX, and reports on files."""

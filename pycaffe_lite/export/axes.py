@@ -1,0 +1,121 @@
+"""Find the axes of the inputs whose sizes are free, by trying other sizes on the layers."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.export.plan import Plan, Value
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.layer_types.recurrent import Recurrent
+
+Axis: TypeAlias = tuple[str, int]  # of an input
+_MOST_GROUPS_TRIED = 1500
+
+
+@dataclass(frozen=True)
+class Varying:
+    """A size that is not fixed. Two are equal if they came out equal in every trial."""
+
+    sizes: Shape
+    name: str | None = field(default=None, compare=False)  # if it is that of a free axis
+
+
+Dims: TypeAlias = Sequence[int | Varying]
+
+
+@dataclass
+class FreeAxis:
+    """Axes that must have one size, which may be any."""
+
+    name: str
+    members: Sequence[Axis]
+    sizes: list[int]  # some that work, rising
+
+
+def resized(plan: Plan, sizes: Mapping[Axis, int]) -> dict[str, Shape]:
+    return {
+        name: tuple(sizes.get((name, axis), size) for axis, size in enumerate(shape))
+        for name, shape in plan.declared.items()
+    }
+
+
+def objection(plan: Plan, inputs: Mapping[str, Shape]) -> str | None:
+    try:
+        plan.shapes(inputs)
+    except DefinitionError as error:
+        return str(error)
+    return None
+
+
+def free_axes(plan: Plan) -> list[FreeAxis]:
+    """Among the first axes; and the second, if time may come first."""
+    recurrent = any(step.layer.kind in ("LSTM", "RNN", "LSTMUnit") for step in plan.steps)
+    by_size: dict[int, list[Axis]] = {}
+    for name, shape in plan.declared.items():
+        for axis, size in enumerate(shape[: 1 + recurrent]):
+            by_size.setdefault(size, []).append((name, axis))
+    found = [group for size, axes in by_size.items() for group in _groups(plan, axes, size)]
+    names = list(plan.declared)
+    found.sort(key=lambda group: names.index(group.members[0][0]))
+    timed = [step.inputs[0] for step in plan.steps if isinstance(step.layer, Recurrent)]
+    counts: dict[str, int] = {}
+    for group in found:
+        ends = [
+            plan.shapes(resized(plan, dict.fromkeys(group.members, n))) for n in group.sizes[:2]
+        ]
+        name = "steps" if any(ends[0][x][0] != ends[1][x][0] for x in timed) else "batch"
+        counts[name] = counts.get(name, 0) + 1
+        group.name = name if counts[name] == 1 else f"{name}_{counts[name]}"
+    return found
+
+
+def _groups(plan: Plan, axes: list[Axis], size: int) -> Iterator[FreeAxis]:
+    """The smallest sets of these axes that can change together."""
+
+    def works(members: Sequence[Axis], other: int) -> bool:
+        return not objection(plan, resized(plan, dict.fromkeys(members, other)))
+
+    while axes:
+        subsets = (s for n in range(1, len(axes)) for s in itertools.combinations(axes, n))
+        by_axis = ([each for each in axes if each[1] == axis] for axis in (0, 1))
+        tried = itertools.chain(itertools.islice(subsets, _MOST_GROUPS_TRIED), by_axis, [axes])
+        # Twice a large batch can pass the limit on a blob's size.
+        others = [2 * size] if size < 16 else [2 * size, 2]
+        members = next((m for m in tried if m and any(works(m, n) for n in others)), None)
+        if members is None:
+            return
+        sizes = [n for n in sorted({1, 2, 3, size, 2 * size}) if works(members, n)]
+        yield FreeAxis("", members, sizes)
+        axes = [axis for axis in axes if axis not in members]
+
+
+def trial_shapes(plan: Plan, free: Sequence[FreeAxis]) -> list[dict[str, Shape]]:
+    """Two small sets of input shapes, the larger first; or the declared one alone."""
+    trials = [
+        resized(plan, {axis: group.sizes[:3][index] for group in free for axis in group.members})
+        for index in ((-1, 0) if free else ())
+    ]
+    return [trial for trial in trials if not objection(plan, trial)] or [plan.declared]
+
+
+def dims_of_values(plan: Plan, free: Sequence[FreeAxis]) -> dict[Value, Dims]:
+    """Leaves the layers set up for the declared shapes."""
+    trials = [
+        plan.shapes(resized(plan, dict.fromkeys(group.members, size)))
+        for group in free
+        for size in group.sizes[:3]
+    ]
+    trials += [plan.shapes(plan.declared, found=2), plan.shapes(plan.declared)]
+
+    def sizes(value: Value) -> list[Shape]:
+        return list(zip(*(trial[value] for trial in trials), strict=True))
+
+    names = {sizes(plan.inputs[g.members[0][0]])[g.members[0][1]]: g.name for g in free}
+    return {
+        value: [s[0] if len(set(s)) == 1 else Varying(s, names.get(s)) for s in sizes(value)]
+        for value in trials[0]
+    }

@@ -1,0 +1,36 @@
+"""Options of forks that we lack. They do no harm in the layers that an export leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pycaffe_lite.formats import foreign, prototxt, schema, upgrade
+from pycaffe_lite.formats.place import Located, Place
+
+
+def read_net(path: str) -> tuple[Located, list[str]]:
+    """The net, and the faults of its unknown options. Any other fault raises."""
+    faults: list[str] = []
+    net = prototxt.read(path, schema.NetParameter(), faults)
+    options = {fault for layer in net.children("layer") for fault in faults_of(layer)}
+    if not options.issuperset(faults):
+        prototxt.refuse(faults)
+    upgrade.upgrade_net(net)
+    return net, faults
+
+
+def faults_of(layer: Located) -> list[str]:
+    """Not those that may be a misspelled bottom or rule, which decide what is left out."""
+    place = layer.place
+    own = [f for name, f in place.unknown if name.endswith("_param") or foreign.origin(name)]
+    blocks = (
+        each for name in place.fields if name.endswith("_param") for each in place.fields[name]
+    )
+    return own + [fault for block in blocks for fault in _all_faults(block)]
+
+
+def _all_faults(place: Place) -> Iterator[str]:
+    yield from (fault for _, fault in place.unknown)
+    for places in place.fields.values():
+        for inner in places:
+            yield from _all_faults(inner)

@@ -1,0 +1,166 @@
+"""Cut a net down to what inference needs: no data layers, no losses, frozen statistics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from pycaffe_lite.errors import DefinitionError, did_you_mean
+from pycaffe_lite.export import fork_options
+from pycaffe_lite.export.inputs import InputShapes, as_inputs, is_data_layer
+from pycaffe_lite.export.recipe import Recipe
+from pycaffe_lite.formats import prototxt, schema
+from pycaffe_lite.formats.place import Located, describe_layer
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.base import REGISTRY
+from pycaffe_lite.layer_types.context import Context
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net.rules import select_layers
+from pycaffe_lite.net.splits import insert_splits
+
+# Beside the losses: these score or shape a net's results with the help of labels.
+_NEED_LABELS = ("Accuracy", "LabelSpecificAdd", "MarginInnerProduct")
+# How the types of such layers end, in forks whose layers we lack.
+_SCORER_ENDINGS = ("Loss", "Accuracy", "Evaluate")
+
+
+def for_inference(
+    net: Located, context: Context, shapes: InputShapes, outputs: Sequence[str]
+) -> tuple[Recipe, Located | None]:
+    """The layers that the outputs need, and the data layer that the first input stands for."""
+    layers = _test_layers(net)
+    insert_splits(layers)  # It explains a bottom that no layer makes.
+    kept, scorers = _without_scorers(layers)
+    available = [name for layer in kept for name in layer.message.top]
+    for name in outputs:
+        if name not in available:
+            raise DefinitionError(
+                f'{net.place}: without its losses, the net has no blob "{name}".'
+                + did_you_mean(name, available)
+            )
+    outputs = list(dict.fromkeys(outputs)) or _outputs(kept, scorers, layers)
+    if not outputs:
+        raise DefinitionError(f"{net.place}: the net computes nothing but losses from its inputs.")
+    kept = _needed_for(outputs, kept)
+    computing = (layer for layer in kept if not is_data_layer(layer.message))
+    prototxt.refuse([fault for layer in computing for fault in fork_options.faults_of(layer)])
+    is_training_net = bool(scorers) or any(is_data_layer(layer.message) for layer in kept)
+    for layer in kept:
+        _strip(layer, is_training_net)
+    source = next((layer for layer in kept if is_data_layer(layer.message)), None)
+    return Recipe(net.message.name, as_inputs(kept, outputs, shapes, context), outputs), source
+
+
+def _in_phase(net: Located, phase: int) -> list[Located]:
+    net.message.state.phase = phase
+    return select_layers(net)
+
+
+def _test_layers(net: Located) -> list[Located]:
+    """Copies of the TEST phase's layers, with what `train()` of a module needs of TRAIN's."""
+    train, test = _in_phase(net, schema.TRAIN), _in_phase(net, schema.TEST)
+    if not any(_is_source(layer.message) for layer in test):
+        test = train
+    if not test:
+        raise DefinitionError(f"{net.place}: no layer belongs to this state. Check --stage.")
+    in_test, in_train = ({id(layer.place) for layer in each} for each in (test, train))
+    following = {
+        layer.message.name for layer in train if not layer.message.batch_norm_param.use_global_stats
+    }
+    layers, written = [], set[str]()
+    for layer in net.children("layer"):
+        message = schema.copy_of(layer.message)
+        dropout = id(layer.place) in in_train and is_idle(message) and message.top[0] in written
+        if id(layer.place) in in_test or dropout:
+            if message.batch_norm_param.use_global_stats and message.name in following:
+                message.batch_norm_param.ClearField("use_global_stats")
+            layers.append(Located(message, layer.place))
+            written.update(message.top)
+    return layers
+
+
+def is_idle(layer: Message) -> bool:
+    """Whether it is a Dropout that leaves its blob as it is in the TEST phase."""
+    in_place = len(layer.top) == 1 and layer.top == layer.bottom
+    return bool(layer.type == "Dropout" and in_place and layer.dropout_param.scale_train)
+
+
+def _is_source(layer: Message) -> bool:
+    return not layer.bottom and layer.type != "Parameter"
+
+
+def _without_scorers(layers: Sequence[Located]) -> tuple[list[Located], list[Located]]:
+    """Those that stay; and the losses and their like, with all that depends on them."""
+    read = {name for layer in layers for name in layer.message.bottom}
+    kept, scorers, gone = [], [], set[str]()
+    for layer in layers:
+        message, kind = layer.message, REGISTRY.get(layer.message.type)
+        is_loss = kind.is_loss if kind else message.type.endswith(_SCORER_ENDINGS)
+        is_loss |= any(message.loss_weight) and read.isdisjoint(message.top)
+        if is_loss or message.type in _NEED_LABELS or not gone.isdisjoint(message.bottom):
+            scorers.append(layer)
+            gone.update(name for name in message.top if name not in message.bottom)
+        else:
+            kept.append(layer)
+    return kept, scorers
+
+
+def _downstream(layers: Iterable[Located], starts: Iterable[Located]) -> set[str]:
+    names = {name for layer in starts for name in layer.message.top}
+    for layer in layers:
+        if not names.isdisjoint(layer.message.bottom):
+            names.update(layer.message.top)
+    return names
+
+
+def _may_learn(layer: Message) -> bool:
+    kind = REGISTRY.get(layer.type)
+    return bool(not kind or kind.skip_tag or layer.param or layer.HasField("recurrent_param"))
+
+
+def _outputs(
+    kept: Sequence[Located], scorers: Sequence[Located], layers: Sequence[Located]
+) -> list[str]:
+    """What no layer reads, and the predictions that only the scorers read."""
+    writers = {name: layer.message for layer in kept for name in layer.message.top}
+    computed = {name for name, layer in writers.items() if layer.bottom}
+    learned = _downstream(kept, (layer for layer in kept if _may_learn(layer.message)))
+    learned &= _downstream(kept, (layer for layer in kept if _is_source(layer.message)))
+    found = computed - {
+        name
+        for layer in layers
+        if layer.message.type != "HDF5Output"
+        for name in layer.message.bottom
+        if name not in layer.message.top or layer in scorers
+    }
+    for layer in scorers:
+        bottoms = layer.message.bottom
+        found |= computed & (learned.intersection(bottoms) or set(bottoms[:1]))
+    if scorers and found & learned:
+        found &= learned  # The rest are made from labels.
+    for layer in _needed_for(found, kept):
+        found -= set(layer.message.bottom) - set(layer.message.top)
+    return [name for name in writers if name in found]
+
+
+def _needed_for(outputs: Iterable[str], layers: Sequence[Located]) -> list[Located]:
+    needed, chosen = set(outputs), []
+    for layer in reversed(layers):
+        if not needed.isdisjoint(layer.message.top):
+            needed.update(layer.message.bottom)
+            chosen.append(layer)
+    return chosen[::-1]
+
+
+def _strip(layer: Located, is_training_net: bool) -> None:
+    message = layer.message
+    for name in ("include", "exclude", "phase", "loss_weight", "propagate_down"):
+        message.ClearField(name)
+    options = message.batch_norm_param
+    if options.HasField("use_global_stats") and not options.use_global_stats:
+        if is_training_net:
+            options.ClearField("use_global_stats")
+        else:
+            glog.warn(
+                f"{describe_layer(layer)}: with `use_global_stats: false` it uses the statistics "
+                "of each batch, as in Caffe, and not the stored ones."
+            )

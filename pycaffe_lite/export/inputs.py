@@ -1,0 +1,102 @@
+"""Turn data layers of any type into Input layers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from pycaffe_lite.errors import CaffeError, DefinitionError, did_you_mean
+from pycaffe_lite.export import fork_options
+from pycaffe_lite.export.recipe import Recipe
+from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.formats.place import Located, describe_layer
+from pycaffe_lite.formats.schema import Message
+from pycaffe_lite.layer_types.base import REGISTRY
+from pycaffe_lite.layer_types.context import Context
+
+# By blob name. The name "" stands for the first input.
+InputShapes: TypeAlias = Mapping[str, Sequence[int]]
+
+
+def is_data_layer(layer: Message) -> bool:
+    return not layer.bottom and layer.type not in ("Input", "Parameter", "DummyData")
+
+
+def as_inputs(
+    layers: Sequence[Located], outputs: Sequence[str], given: InputShapes, context: Context
+) -> list[Located]:
+    """Each source becomes an Input with those of its tops that are used."""
+    used = {*outputs, *(name for layer in layers for name in layer.message.bottom)}
+    sources = [
+        each for each in layers if not each.message.bottom and each.message.type != "Parameter"
+    ]
+    # Beside real inputs, constants stay. Alone, they hold the place of inputs.
+    inputs = [layer for layer in sources if not _is_constant(layer.message)] or sources
+    names = [name for layer in inputs + sources for name in layer.message.top if name in used]
+    shapes = {name or next(iter(names), ""): tuple(shape) for name, shape in given.items()}
+    for name, shape in shapes.items():
+        if name not in names:
+            raise DefinitionError(
+                f'an input shape is given for "{name}", but the inputs are '
+                f"{', '.join(dict.fromkeys(names)) or 'none'}.{did_you_mean(name, names)}"
+            )
+        if min(shape, default=1) < 1:
+            raise DefinitionError(f'the input shape {shape} of "{name}" has a size below 1.')
+    result = []
+    for layer in layers:
+        tops = [name for name in layer.message.top if name in used]
+        if layer in inputs or (layer in sources and not shapes.keys().isdisjoint(tops)):
+            message = schema.LayerParameter(name=layer.message.name, type="Input", top=tops)
+            for shape in _shapes(layer, tops, shapes, context):
+                message.input_param.shape.add(dim=shape)
+            layer = Located(message, layer.place)
+        result.append(layer)
+    return result
+
+
+def _is_constant(layer: Message) -> bool:
+    fillers = layer.dummy_data_param.data_filler
+    return layer.type == "DummyData" and all(filler.type == "constant" for filler in fillers)
+
+
+def _shapes(
+    source: Located, tops: Sequence[str], given: Mapping[str, Shape], context: Context
+) -> list[Shape]:
+    """As given; or as the layer finds them in its data; or as far as its definition tells."""
+    found: dict[str, Shape | None] = {}
+    cause = "it states none."
+    if fork_options.faults_of(source):
+        cause = "it has unknown options, which may change it."
+    elif not all(name in given for name in tops):
+        try:
+            with Recipe("", [source], []).build(context) as net:
+                found = {name: blob.shape for name, blob in net.blobs.items() if blob.count}
+        except CaffeError as error:
+            cause = str(error).removeprefix(f"{describe_layer(source)}: ")
+            found = _stated_shapes(source, context)
+    batch = [given[name][:1] for name in tops if name in given and is_data_layer(source.message)]
+    shapes = []
+    for name in tops:
+        if name in given:
+            shapes.append(given[name])
+        elif (shape := found.get(name)) is not None:
+            shapes.append(batch[0] + shape[1:] if batch else shape)
+        else:
+            raise DefinitionError(
+                f'{describe_layer(source)}: the shape of "{name}" is not known: '
+                f"{cause.rstrip('.')}. Give its sizes, as in --input_shape {name}=1,3,224,224."
+            )
+    return shapes
+
+
+def _stated_shapes(source: Located, context: Context) -> dict[str, Shape | None]:
+    if source.message.type not in REGISTRY:
+        return {}
+    layer = REGISTRY[source.message.type].create(source, context)
+    with layer.resources, suppress(CaffeError):
+        layer.configure()
+    with suppress(AttributeError):  # Its options were refused before they were all read.
+        return dict(zip(source.message.top, layer.shapes_without_data(), strict=False))
+    return {}

@@ -1,0 +1,252 @@
+"""A net as an ordinary torch.nn.Module, on the layers' own `compute`."""
+
+from __future__ import annotations
+
+import os
+import uuid
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+
+from pycaffe_lite.errors import DefinitionError, at
+from pycaffe_lite.export import loading
+from pycaffe_lite.export.loading import InputShape
+from pycaffe_lite.export.plan import FOUND_AXIS, Plan, Value
+from pycaffe_lite.export.recipe import Recipe, only_our_remarks
+from pycaffe_lite.formats import schema
+from pycaffe_lite.formats.blobs import Floats
+from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.formats.place import Located, Place
+from pycaffe_lite.layer_types import layout
+from pycaffe_lite.layer_types.base import Layer, Shapes
+from pycaffe_lite.layer_types.blob import Blob, Buffer, to_array
+from pycaffe_lite.layer_types.draws import ModuleContext
+from pycaffe_lite.layer_types.normalization import BatchNorm
+from pycaffe_lite.logs import glog
+from pycaffe_lite.net import weights as net_weights
+from pycaffe_lite.net.net import Net
+from pycaffe_lite.net.param_names import module_names, param_names
+from pycaffe_lite.rng import RandomStream
+from pycaffe_lite.run.options import File, Files
+
+
+class _Wire(NamedTuple):
+    """One step, with values by their numbers."""
+
+    module: str
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]
+    frees: tuple[int, ...]
+
+
+class _Layers:
+    """The layers for both modes, without values. A copy or a pickle builds them anew."""
+
+    by_key: ClassVar[weakref.WeakValueDictionary[str, _Layers]] = weakref.WeakValueDictionary()
+
+    def __init__(
+        self, name: str, layers: list[tuple[bytes, Place]], outputs: list[str], dialect: Dialect
+    ) -> None:
+        self._arguments = name, layers, outputs, dialect
+        self.key = uuid.uuid4().hex  # Never reused, since torch.compile finds its graphs by it.
+        self.by_key[self.key] = self
+        sources = [Located(schema.LayerParameter.FromString(text), at) for text, at in layers]
+        context = ModuleContext(RandomStream(0), torch.device("meta"), dialect=dialect)
+        with glog.diverted():
+            self.test, self.train = (
+                Plan(Recipe(name, sources, outputs).build(context, phase), outputs)
+                for phase in (schema.TEST, schema.TRAIN)
+            )
+        context.device = torch.device("cpu")
+        self._set_up: dict[Layer, tuple[Shapes, Shapes]] = {}  # for these bottoms, with these tops
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Layers, self._arguments
+
+    def run(self, index: int, training: bool, tensors: Sequence[Tensor]) -> list[Tensor]:
+        step = (self.train if training else self.test).steps[index]
+        layer, count = step.layer, len(step.inputs)
+        inputs, shapes = tensors[:count], [tuple(x.shape) for x in tensors[:count]]
+        params = [p.reshape(b.shape) for p, b in zip(tensors[count:], layer.params, strict=True)]
+        with at(layer.description):
+            # A traced tensor has symbols for sizes, which must not outlast the trace.
+            real = all(type(x) is Tensor for x in inputs) and not torch.compiler.is_compiling()
+            known = self._set_up.pop(layer, None)
+            tops = known[1] if real and known and known[0] == shapes else layer.top_shapes(shapes)
+            if real:
+                self._set_up[layer] = shapes, tops
+            results = layer.compute(inputs, params)
+        if isinstance(layer, BatchNorm) and training:
+            layer.accumulate(params, results[1:])
+        pairs = zip(results[: len(step.outputs)], tops, strict=False)
+        return [y if y.dim() == len(shape) else y.reshape(shape) for y, shape in pairs]
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _run(key: str, index: int, training: bool, *tensors: Tensor) -> list[Tensor]:
+    """torch.compile cannot read code that uses protobuf, but so marked it traces the tensors."""
+    return _Layers.by_key[key].run(index, training, tensors)
+
+
+class LayerModule(torch.nn.Module):
+    """One layer: from its bottoms to its top, or to a tuple of tops."""
+
+    def __init__(self, layers: _Layers, index: int, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self._layers, self._index, self._names = layers, index, tuple(tensors)
+        for name, tensor in tensors.items():
+            if isinstance(tensor, torch.nn.Parameter):
+                self.register_parameter(name, tensor)
+            else:
+                self.register_buffer(name, tensor)
+
+    def forward(self, *bottoms: Tensor) -> Tensor | tuple[Tensor, ...]:
+        params = [getattr(self, name) for name in self._names]
+        tops: list[Tensor] = _run(self._layers.key, self._index, self.training, *bottoms, *params)
+        return tops[0] if len(tops) == 1 else tuple(tops)
+
+    def extra_repr(self) -> str:
+        shapes = (f"{name}={tuple(getattr(self, name).shape)}" for name in self._names)
+        return ", ".join([self._layers.test.steps[self._index].layer.kind, *shapes])
+
+
+class Constants(torch.nn.Module):
+    """A DummyData layer. Its tops are buffers, so that they follow the module to a device."""
+
+    def __init__(self, tops: Sequence[Tensor]) -> None:
+        super().__init__()
+        for index, top in enumerate(tops):
+            self.register_buffer(f"top{index}", top.clone(), persistent=False)
+
+    def forward(self) -> tuple[Tensor, ...]:
+        return tuple(self.buffers())
+
+
+class CaffeModule(torch.nn.Module):
+    """What `load_module` returns. Each layer is a submodule, named after it."""
+
+    def __init__(self, recipe: Recipe, net: Net, every_value: bool = False) -> None:
+        super().__init__()
+        sources = [(each.message.SerializeToString(), each.place) for each in recipe.layers]
+        self._layers = _Layers(recipe.name, sources, recipe.outputs, net.context.dialect)
+        plan = Plan(net, recipe.outputs)
+        plan.shapes(plan.declared)
+        names = module_names(step.layer for step in plan.steps)
+        tensors = _tensors(net)
+        for index, step in enumerate(plan.steps):
+            held = zip(param_names(step.layer), step.layer.params, strict=True)
+            self.add_module(
+                names[step.layer],
+                Constants([value.blob.data for value in step.outputs])
+                if step.layer.kind == "DummyData"
+                else LayerModule(self._layers, index, {n: tensors[b.data_buffer] for n, b in held}),
+            )
+        results = {f"{i}": v for i, v in enumerate(plan.written)} if every_value else plan.outputs
+        self.inputs: dict[str, tuple[int, ...]] = dict(plan.declared)
+        self.outputs: list[str] = list(results)
+        self._wiring = _wiring(plan, names, list(results.values()))
+        self.eval()
+
+    def forward(self, *inputs: Tensor, **named: Tensor) -> Tensor | dict[str, Tensor]:
+        rest = list(self.inputs)[len(inputs) :]
+        if len(inputs) > len(self.inputs) or sorted(named) != sorted(rest):
+            raise TypeError(f"the net takes each of these inputs once: {', '.join(self.inputs)}")
+        values = dict(enumerate([*inputs, *(named[name] for name in rest)]))
+        steady, unsteady, results = self._wiring
+        self._walk(steady, values)
+        if unsteady:
+            self._walk_uncompiled(unsteady, values)
+        outputs = [values[number].contiguous() for number in results]
+        return outputs[0] if len(outputs) == 1 else dict(zip(self.outputs, outputs, strict=True))
+
+    def _walk(self, wires: Sequence[_Wire], values: dict[int, Tensor]) -> None:
+        for wire in wires:
+            tops = getattr(self, wire.module)(*(values[number] for number in wire.reads))
+            values.update(
+                zip(wire.writes, [tops] if isinstance(tops, Tensor) else tops, strict=True)
+            )
+            for number in wire.frees:
+                del values[number]
+
+    _walk_uncompiled = torch.compiler.disable(_walk)
+
+    def save_weights(self, path: File) -> None:
+        """Write the parameters as they are now: .caffemodel, .h5, .safetensors or .npz."""
+        plan = self._layers.test
+        names = module_names(step.layer for step in plan.steps)
+        values: dict[Blob, Floats] = {}
+        shapes: dict[Buffer, tuple[int, ...]] = {}
+        for layer, module in names.items():
+            for name, blob in zip(param_names(layer), layer.params, strict=True):
+                tensor = getattr(getattr(self, module), name, None)
+                # A shared parameter has the shape of its first layer.
+                shape = shapes.setdefault(blob.data_buffer, blob.shape)
+                if not isinstance(tensor, Tensor) or tensor.shape != shape:
+                    raise DefinitionError(
+                        f"{layer.description}: it has been replaced by a module without a {name} "
+                        f"of shape {shape}, so the weights would not fit the prototxt. Make the "
+                        "change in the prototxt, or save the state dict."
+                    )
+                values[blob] = to_array(tensor.detach().float()).reshape(blob.shape)
+        net_weights.save(os.fspath(path), plan.net, values)
+
+
+def _tensors(net: Net) -> dict[Buffer, Tensor]:
+    """One for each parameter, however many layers share it."""
+    statistics = {b for each in net.layers if isinstance(each, BatchNorm) for b in each.params}
+    tensors = {}
+    for param in net.params.learnable:
+        data = layout.row_major(param.blob.data)
+        learns = bool(param.spec.lr_mult)
+        tensors[param.blob.data_buffer] = (
+            data if param.blob in statistics else torch.nn.Parameter(data, requires_grad=learns)
+        )
+    return tensors
+
+
+def _wiring(
+    plan: Plan, names: Mapping[Layer, str], results: Sequence[Value]
+) -> tuple[list[_Wire], list[_Wire], list[int]]:
+    """The steps before and from the first whose size depends on the data; and the results."""
+    numbers = {value: i for i, value in enumerate([*plan.inputs.values(), *plan.written])}
+    needed, wires = set(results), []
+    for step in reversed(plan.steps):
+        last_used = {*step.inputs, *step.outputs} - needed
+        needed |= last_used
+        groups = (step.inputs, step.outputs, last_used)
+        wires.append(_Wire(names[step.layer], *(tuple(numbers[v] for v in g) for g in groups)))
+    wires.reverse()
+    cut = next((i for i, s in enumerate(plan.steps) if s.layer.kind in FOUND_AXIS), len(wires))
+    return wires[:cut], wires[cut:], [numbers[value] for value in results]
+
+
+def load_module(
+    model: File,
+    weights: Files = (),
+    *,
+    input_shape: InputShape = None,
+    outputs: str | Sequence[str] = (),
+    expose_hidden: bool = False,
+    stage: str | Sequence[str] = (),
+    level: int = 0,
+    dialect: str | None = None,
+    plugins: Sequence[str] = (),
+) -> CaffeModule:
+    """The net without its data layers and losses, as a module in eval mode."""
+    with only_our_remarks():
+        recipe, net, _ = loading.load(
+            model,
+            weights,
+            input_shape=input_shape,
+            outputs=outputs,
+            expose_hidden=expose_hidden,
+            stage=stage,
+            level=level,
+            seed=int(torch.randint(2**31, ())),
+            dialect=dialect,
+            plugins=plugins,
+        )
+        return CaffeModule(recipe, net)

@@ -1,0 +1,137 @@
+"""Compare an export with our own forward pass, and find the first layer that differs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+
+from pycaffe_lite.errors import OutputError
+from pycaffe_lite.export.plan import FOUND_AXIS, Plan, Value
+from pycaffe_lite.export.preprocessing import Preprocessing
+from pycaffe_lite.export.samples import samples
+from pycaffe_lite.formats.blobs import Floats, Shape
+from pycaffe_lite.layer_types.base import Layer
+from pycaffe_lite.layer_types.blob import to_array
+from pycaffe_lite.logs import glog
+
+Inputs: TypeAlias = Mapping[str, Floats]
+Run: TypeAlias = Callable[[Inputs], Sequence[Floats]]  # to the outputs, in their order
+RunLayers: TypeAlias = Callable[[Inputs], Mapping[tuple[int, int] | None, Floats]]  # by Value.key
+
+
+class Difference(NamedTuple):
+    share: float  # of the range of our values, 0 included
+    absolute: float
+    blob: str
+
+    def __str__(self) -> str:
+        if self.share == math.inf:
+            return f'in the shape of "{self.blob}", or in which of its values are finite'
+        return f'by {self.absolute:.3g} in "{self.blob}", which is {self.share:.3g} of its range'
+
+
+def difference(ours: Floats, theirs: Floats, blob: str) -> Difference:
+    """Where our value is not finite, nothing is compared: libraries treat NaN differently."""
+    finite = np.isfinite(ours)
+    if ours.shape != theirs.shape or not np.isfinite(theirs[finite]).all():
+        return Difference(math.inf, math.inf, blob)
+    wanted = ours[finite].astype(np.float64)
+    largest = float(np.abs(wanted - theirs[finite]).max(initial=0))
+    extent = float(wanted.max(initial=0) - wanted.min(initial=0))
+    return Difference(largest / (extent or 1), largest, blob)
+
+
+@dataclass
+class Verifier:
+    plan: Plan  # of the net as it was loaded: not folded, and without the preprocessing
+    preprocessing: Preprocessing | None
+    tolerance: float
+
+    def verify(
+        self, shapes: Mapping[str, Shape], run: Run, run_layers: RunLayers, thorough: bool
+    ) -> Difference:
+        """The largest difference in the outputs. Raises if it is more than rounding explains.
+
+        If `thorough`, it also compares every layer where the outputs say little.
+        """
+        raw = self.preprocessing
+        spread = {raw.blob: 255 / raw.raw_scale} if raw else {}
+        for positive in (False, True):  # Some nets take logarithms or roots of their inputs.
+            inputs = samples(self.plan, shapes, spread, positive)
+            passes = self.plan.forward(self._prepared(inputs))
+            spoilers = [layer for layer, value in passes if not value.blob.data.isfinite().all()]
+            if not spoilers:
+                break
+        outputs = zip(self.plan.outputs.items(), run(inputs), strict=True)
+        gaps = {v: difference(to_array(v.blob.data), theirs, name) for (name, v), theirs in outputs}
+        worst = max(gaps.values())
+        chosen = _after_a_choice(self.plan)
+        # No detections, or a saturated Softmax, would come out the same from a wrong graph too.
+        blunt = any(v in chosen or _nearly_whole(to_array(v.blob.data)) for v in gaps)
+        if worst.share <= self.tolerance and not spoilers and not (thorough and blunt):
+            return worst
+        values = run_layers(inputs)
+        culprit = self._first_to_differ(inputs, values, isolated=True)
+        if not culprit and spoilers:
+            glog.warn(
+                f"{spoilers[0].description}: on random inputs its values are not all finite, so "
+                "the export is verified only as far as they are. Check the weights with `inspect`."
+            )
+        if not culprit and worst.share <= self.tolerance:
+            return worst
+        drifter = self._first_to_differ(inputs, values, isolated=False)
+        excused = all(v in chosen for v, gap in gaps.items() if gap.share > self.tolerance)
+        if not culprit and excused and (not drifter or _chooses(drifter[0])):
+            glog.warn(
+                "Rounding changed a choice among nearly equal values on the random inputs. "
+                "Given the same bottoms, every layer of the export agrees with ours."
+            )
+            return worst
+        last = [step for step in self.plan.steps if worst.blob in (v.name for v in step.outputs)]
+        layer, found = culprit or drifter or ((last or self.plan.steps)[-1].layer, worst)
+        hint = "" if culprit else " Rounding errors may have added up: see --tolerance."
+        raise OutputError(
+            f"{layer.description}: this is the first layer at which the export differs from our "
+            f"forward pass: {found}. The tolerance is {self.tolerance:g}.{hint} "
+            "Nothing was written."
+        )
+
+    def _prepared(self, inputs: Inputs) -> Inputs:
+        raw = self.preprocessing
+        return {**inputs, raw.blob: raw.apply(inputs[raw.blob])} if raw else inputs
+
+    def _first_to_differ(
+        self, inputs: Inputs, theirs: Mapping[tuple[int, int] | None, Floats], isolated: bool
+    ) -> tuple[Layer, Difference] | None:
+        """If `isolated`, each of our layers gets the export's bottoms, so no error is passed on."""
+        for layer, value in self.plan.forward(self._prepared(inputs)):
+            if value.key in theirs:
+                found = difference(to_array(value.blob.data), theirs[value.key], value.name)
+                if found.share > self.tolerance:
+                    return layer, found
+                if isolated:
+                    value.blob.data = torch.from_numpy(theirs[value.key].copy())
+        return None
+
+
+def _nearly_whole(values: Floats) -> bool:
+    return bool(np.allclose(values, values.round(), rtol=0, atol=0.01))
+
+
+def _after_a_choice(plan: Plan) -> set[Value]:
+    """The values that the least rounding error can change by any amount."""
+    found: set[Value] = set()
+    for step in plan.steps:
+        if _chooses(step.layer) or not found.isdisjoint(step.inputs):
+            found.update(step.outputs)
+    return found
+
+
+def _chooses(layer: Layer) -> bool:
+    has_mask = layer.kind == "Pooling" and len(layer.definition.top) == 2
+    return has_mask or layer.kind in ("ArgMax", "Threshold", "ROIPooling", *FOUND_AXIS)
