@@ -25,6 +25,11 @@ if TYPE_CHECKING:
     from pycaffe_lite.export.module import CaffeModule, load_module
     from pycaffe_lite.formats.weight_files import read_weights
     from pycaffe_lite.layer_types.plugins import CustomLayer
+    from pycaffe_lite.log_tools.comparing import logdiff
+    from pycaffe_lite.log_tools.health import diagnose
+    from pycaffe_lite.log_tools.plotting import plot_log
+    from pycaffe_lite.log_tools.reading import read_log, read_runs
+    from pycaffe_lite.log_tools.tables import parse_log
     from pycaffe_lite.pycaffe import io, proto
     from pycaffe_lite.pycaffe.classifier import Classifier
     from pycaffe_lite.pycaffe.detector import Detector
@@ -57,6 +62,7 @@ if TYPE_CHECKING:
         get_solver,
     )
     from pycaffe_lite.run.evaluation import evaluate
+    from pycaffe_lite.run.replaying import replay
     from pycaffe_lite.run.training import TrainingResult, train
 
 __version__ = "0.1.0"
@@ -91,6 +97,7 @@ __all__ = [
     "WeightsError",
     "WorkerError",
     "__version__",
+    "diagnose",
     "evaluate",
     "export_model",
     "get_solver",
@@ -101,9 +108,15 @@ __all__ = [
     "layers",
     "load_module",
     "log",
+    "logdiff",
     "params",
+    "parse_log",
+    "plot_log",
     "proto",
+    "read_log",
+    "read_runs",
     "read_weights",
+    "replay",
     "set_device",
     "set_mode_cpu",
     "set_mode_gpu",
@@ -138,6 +151,12 @@ _HOMES = {
         AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver
         get_solver
     """,
+    "log_tools.comparing": "logdiff",
+    "log_tools.health": "diagnose",
+    "log_tools.plotting": "plot_log",
+    "log_tools.reading": "read_log read_runs",
+    "log_tools.tables": "parse_log",
+    "run.replaying": "replay",
 }
 
 _aliases.install()

@@ -21,6 +21,7 @@ ORDER = [
     "formats",
     "data",
     "drawing",
+    "log_tools",
     "layer_types",
     "net",
     "solver",

@@ -1,0 +1,48 @@
+"""Say whether two training logs show the same run, and if not, why.
+
+The exit status is 0 if they agree, 1 if they differ, and 2 if they cannot be compared. A log may be
+gzipped, and - is standard input. Examples:
+
+  pycaffe-lite logdiff legacy.log new.log
+  pycaffe-lite logdiff legacy.log new.log --html report.html
+  pycaffe-lite logdiff expected.log new.log --rtol 1e-4 --atol 1e-6
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from pycaffe_lite.cli.verdict import add_verdict_flags, conclude
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("first", help="a log")
+    parser.add_argument("second", help="the other log")
+    for name, kind in (("rtol", "relative"), ("atol", "absolute")):
+        parser.add_argument(
+            f"--{name}", type=float, metavar="X", help=f"hold every value to this {kind} tolerance"
+        )
+    parser.add_argument(
+        "--run",
+        type=int,
+        nargs=2,
+        default=(None, None),
+        metavar="N",
+        help="which run of each file, from 1 on (default: the last)",
+    )
+    add_verdict_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from pycaffe_lite.log_tools.comparing import logdiff
+    from pycaffe_lite.log_tools.reading import read_log
+
+    return conclude(
+        options,
+        lambda: logdiff(
+            *map(read_log, (options.first, options.second), options.run),
+            rtol=options.rtol,
+            atol=options.atol,
+            ignore_seed=options.ignore_seed,
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Read, compare, tabulate and draw Caffe's logs, without torch."""

@@ -1,0 +1,159 @@
+"""What went wrong in a run: what the patch lines were written to show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pycaffe_lite.formats.text_syntax import Entry
+from pycaffe_lite.log_tools.dumps import blocks, text_of
+from pycaffe_lite.log_tools.reading import File, as_run
+from pycaffe_lite.log_tools.runs import Run, Series, group_of
+from pycaffe_lite.log_tools.wording import some
+from pycaffe_lite.logs.series_names import RATE
+
+LOSS_CAP = 87.3365  # -log(FLT_MIN)
+_SMALLEST = 1e-6  # that a patch line can show
+_STREAK = 3  # One weight near zero can make a ratio large once, but hardly three times running.
+
+
+class Finding(NamedTuple):
+    kind: str  # "nan", "infinite", "stuck", "exploding", "vanishing" or "fatal"
+    iteration: int  # from which on it holds
+    series: list[str]
+    text: str
+
+
+def diagnose(log: File | Run) -> list[Finding]:
+    """The signs of trouble in a run, in the order of their iterations."""
+    run = as_run(log)
+    found = [*_first_nan(run), *_stuck(run), *_exploding(run), *_vanishing(run)]
+    if run.failure:
+        when = f"after iteration {run.last}" if run.series else "before the first iteration"
+        text = f"Caffe failed {when}: {run.failure}"
+        found.append(Finding("fatal", run.last, [], text))
+    return sorted(found, key=lambda finding: finding.iteration)
+
+
+def remarks(run: Run) -> list[str]:
+    """All that a command has to say of one log."""
+    return [finding.text for finding in diagnose(run)] + run.notes
+
+
+def is_broken(values: np.ndarray) -> np.ndarray:
+    return np.asarray(~np.isfinite(values) | _is_capped(values))
+
+
+def _is_capped(values: np.ndarray) -> np.ndarray:
+    """The mean over a test's batches rounds the last digit."""
+    return np.asarray(np.abs(values - LOSS_CAP) < 2e-3)
+
+
+def _earliest(starts: dict[str, int | None]) -> tuple[int, list[str]]:
+    """The least iteration, and the series that have it; none, if no series has an iteration."""
+    first = min((start for start in starts.values() if start is not None), default=-1)
+    return first, [name for name, start in starts.items() if start == first]
+
+
+def _start(series: Series, holds: np.ndarray) -> int | None:
+    return int(series.iterations[holds.argmax()]) if holds.any() else None
+
+
+def _first_nan(run: Run) -> Iterator[Finding]:
+    starts = {name: _start(s, np.isnan(s.values)) for name, s in run.series.items()}
+    first, names = _earliest(starts)
+    in_loss, _ = _earliest({name: starts[name] for name in run.series if name in run.losses})
+    if names:
+        text = f"The first NaN is at iteration {first}, in {some(names)}."
+        if in_loss > first:
+            text += f" It reaches the loss at iteration {in_loss}."
+        elif in_loss < 0 and all(np.isfinite(run.series[name].values[-1]) for name in names):
+            text += " It passes: most likely 0/0, as from a weight and an update of zero."
+        yield Finding("nan", first, names, text)
+    first, names = _earliest(
+        {n: _start(s, np.isinf(s.values)) for n, s in run.series.items() if n in run.losses}
+    )
+    if names:
+        yield Finding("infinite", first, names, f"The loss is infinite at iteration {first}.")
+
+
+def _stuck(run: Run) -> Iterator[Finding]:
+    """In the last lines at least: a run can recover from one bad batch."""
+    first, names = _earliest(
+        {
+            name: _start(s, _to_the_end(_is_capped(s.values)))
+            for name, s in run.series.items()
+            if name in run.losses
+        }
+    )
+    if names:
+        text = (
+            f"The loss is stuck at {LOSS_CAP} from iteration {first} on ({some(names)}). That is "
+            "the most that SoftmaxWithLoss can give: its scores have overflowed or are NaN. "
+            "Lower base_lr, scale the input, and check that the labels are below num_output."
+        )
+        yield Finding("stuck", first, names, text)
+
+
+def _to_the_end(holds: np.ndarray) -> np.ndarray:
+    return np.logical_and.accumulate(holds[::-1])[::-1]
+
+
+def _exploding(run: Run) -> Iterator[Finding]:
+    starts = {}
+    for layer, series in run.group("weight").items():
+        large = np.isfinite(series.values) & (series.values >= 1)
+        lasting = np.append(large | _to_the_end(np.isnan(series.values)), [False] * _STREAK)
+        for ahead in range(1, _STREAK):
+            large &= lasting[ahead : ahead + len(large)]
+        if (start := _start(series, large)) is not None:
+            starts[layer] = start
+    if starts:
+        first = min(starts.values())
+        text = (
+            f"The updates of {some(list(starts))} explode from iteration {first} on: "
+            "they are larger than the weights."
+        )
+        yield Finding("exploding", first, [f"weight/{layer}" for layer in starts], text)
+
+
+def _vanishing(run: Run) -> Iterator[Finding]:
+    """In most of the lines from some point to the end. Frozen layers are meant to stand still."""
+    dumped = run.dumps["train"].layers if "train" in run.dumps else []
+    specs = {text_of(e, "name"): next(iter(blocks(e, "param")), []) for e in dumped}
+    starts = {}
+    for name, series in run.series.items():
+        spec = specs.get(name.partition("/")[2], [])
+        if group_of(name) in ("weight", "gradient") and _number(spec, "lr_mult", 1):
+            decay = _from_decay(run, spec, series) if group_of(name) == "weight" else 0
+            still = series.values <= 1.05 * decay + _SMALLEST
+            lead = np.cumsum(np.where(still, 1, -3)[::-1])[::-1]  # three in four
+            if lead.max() >= min(_STREAK, len(still)):
+                starts[name] = int(series.iterations[lead.argmax()])
+    if starts:
+        first, layers = min(starts.values()), [name.partition("/")[2] for name in starts]
+        text = (
+            f"The updates of {some(layers)} vanish from iteration {first} on: they are too "
+            "small for the log to show, or no larger than weight decay alone makes them."
+        )
+        yield Finding("vanishing", first, list(starts), text)
+
+
+def _from_decay(run: Run, spec: list[Entry], series: Series) -> np.ndarray | float:
+    """The ratio of update to weight that plain SGD shows for a layer without any gradient."""
+    solver = run.dumps["solver"].entries if "solver" in run.dumps else []
+    is_plain = text_of(solver, "type", "SGD") in ("SGD", "Nesterov")
+    if RATE not in run.series or not is_plain or _number(solver, "momentum", 0) >= 1:
+        return 0
+    rates = np.interp(series.iterations, *run.series[RATE]) * _number(spec, "lr_mult", 1)
+    decay = _number(solver, "weight_decay", 0) * _number(spec, "decay_mult", 1)
+    return np.asarray(rates * decay / (1 - _number(solver, "momentum", 0)))
+
+
+def _number(entries: list[Entry], name: str, default: float) -> float:
+    try:
+        return float(text_of(entries, name))
+    except ValueError:
+        return default

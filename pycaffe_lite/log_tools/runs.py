@@ -1,0 +1,106 @@
+"""What a log says of a training run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pycaffe_lite.log_tools.dumps import Dump
+
+Numbers: TypeAlias = NDArray[np.float64]
+Iterations: TypeAlias = NDArray[np.int64]
+
+
+class Series(NamedTuple):
+    """One value for each iteration at which it was printed. The iterations rise."""
+
+    iterations: Iterations
+    values: Numbers
+
+    def where(self, chosen: NDArray[np.bool_]) -> Series:
+        return Series(self.iterations[chosen], self.values[chosen])
+
+
+@dataclass
+class Run:
+    """`path`, `series`, `notes`, `seed`, `solver` and `nets` are public."""
+
+    path: str
+    series: dict[str, Series] = field(default_factory=dict, repr=False)
+    notes: list[str] = field(default_factory=list)
+    seed: int | None = None
+    # By "solver", "train", "test", "test1" and so on.
+    dumps: dict[str, Dump] = field(default_factory=dict, repr=False)
+    # The time since "Solving", by "train", "test", "test1" and so on.
+    seconds: dict[str, Series] = field(default_factory=dict, repr=False)
+    losses: set[str] = field(default_factory=set, repr=False)  # the series that are a loss
+    weights: list[str] = field(default_factory=list)  # the files that it started from
+    snapshot: str | None = None  # the state that it was resumed from; "" if the log has no name
+    resumed_at: list[int] = field(default_factory=list)
+    gpus: int = 0
+    splits_batch: bool = False  # NVCaffe shares one batch among its GPUs. Caffe gives each its own.
+    failure: str | None = None  # the fatal line that ended it
+
+    @property
+    def solver(self) -> str | None:
+        """The solver as a prototxt, if the log has it."""
+        return self.dumps["solver"].text if "solver" in self.dumps else None
+
+    @property
+    def nets(self) -> dict[str, str]:
+        """Each net as a prototxt, by "train", "test", "test1" and so on."""
+        return {name: dump.text for name, dump in self.dumps.items() if name != "solver"}
+
+    @property
+    def first(self) -> int:
+        return min((int(series.iterations[0]) for series in self.series.values()), default=0)
+
+    @property
+    def last(self) -> int:
+        return max((int(series.iterations[-1]) for series in self.series.values()), default=0)
+
+    @property
+    def batches_at_once(self) -> int:
+        return 1 if self.splits_batch else max(self.gpus, 1)
+
+    def group(self, name: str) -> dict[str, Series]:
+        """The series of one line or net, by the rest of their names."""
+        start = f"{name}/"
+        return {k.removeprefix(start): s for k, s in self.series.items() if k.startswith(start)}
+
+    def joined(self, later: Run) -> Run:
+        """With the run that resumed it, which replaces whatever came after the snapshot."""
+        notes = [*self.notes, f"The run was resumed at iteration {later.first}.", *later.notes]
+        return replace(
+            self,
+            series=_spliced(self.series, later.series, later.first),
+            seconds=_spliced(self.seconds, later.seconds, later.first),
+            notes=list(dict.fromkeys(notes)),
+            losses=self.losses | later.losses,
+            resumed_at=self.resumed_at + later.resumed_at,
+            failure=later.failure,
+        )
+
+
+def group_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def is_test(name: str) -> bool:
+    return name.startswith("test")
+
+
+def _spliced(earlier: dict[str, Series], later: dict[str, Series], at: int) -> dict[str, Series]:
+    found = dict(later)
+    for name, series in earlier.items():
+        kept = series.where(series.iterations <= at)
+        if name in later:
+            kept = kept.where(kept.iterations < later[name].iterations[0])
+            iterations, values = later[name]
+            kept = Series(np.append(kept.iterations, iterations), np.append(kept.values, values))
+        if len(kept.iterations):
+            found[name] = kept
+    return {name: found[name] for name in earlier | later if name in found}

@@ -1,0 +1,129 @@
+"""A log as CSV files, with the names and columns of Caffe's own parse_log.py."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import string
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pycaffe_lite.errors import DefinitionError, OutputError
+from pycaffe_lite.formats import files
+from pycaffe_lite.log_tools import cells, columns, reading, source
+from pycaffe_lite.log_tools.reading import File
+from pycaffe_lite.log_tools.runs import Iterations, Run, Series, group_of, is_test
+from pycaffe_lite.logs.series_names import LOSS, RATE, TRAIN
+
+_FIXED = ("NumIters", "Seconds", "LearningRate")
+_GROUPS = {
+    "diagnostics": [line.name for line in columns.LINES],
+    "debug_info": ["forward", "backward"],
+}
+_DELIMITERS = set(string.punctuation + " \t") - set('".-+')
+_CELLS_AT_ONCE = 200_000
+
+
+class Tables(NamedTuple):
+    paths: list[Path]
+    runs: list[Run]
+
+
+def parse_log(log: File, folder: File, *, run: int | None = None, delimiter: str = ",") -> Tables:
+    """Do what `pycaffe-lite parse_log` does. Without `run`, the rows of all runs follow in turn."""
+    if len(delimiter) != 1 or delimiter not in _DELIMITERS:
+        raise DefinitionError(f"the delimiter must be one sign such as , or ;, not {delimiter!r}.")
+    runs = reading.read_sittings(log)
+    if run is not None:
+        runs = [runs[reading.position(runs[0][0].path, len(runs), run)]]
+    sittings = [sitting for each in runs for sitting in each]
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot create the folder {folder}: {files.reason(error)}.") from error
+    name = "stdin" if os.fspath(log) == source.STANDARD_INPUT else Path(log).name
+    tests = sorted({group for sitting in sittings for group in sitting.seconds if is_test(group)})
+    paths = []
+    for kind in dict.fromkeys([TRAIN, "test", *tests, *_GROUPS]):
+        parts = [(sitting, _columns(sitting, kind)) for sitting in sittings]
+        if kind not in _GROUPS or any(found for _, found in parts):
+            paths.append(Path(folder, f"{name}.{kind}"))
+            _write(paths[-1], parts, kind if is_test(kind) else TRAIN, delimiter)
+    return Tables(paths, list(map(reading.join, runs)))
+
+
+def _columns(run: Run, kind: str) -> dict[str, Series]:
+    if kind in _GROUPS:
+        return {name: s for name, s in run.series.items() if group_of(name) in _GROUPS[kind]}
+    found = run.group(kind)
+    if kind == TRAIN and (total := run.series.get(LOSS)):
+        found |= _with_total(found.get(LOSS), total)
+    return found
+
+
+def _with_total(output: Series | None, total: Series) -> dict[str, Series]:
+    """The loss of the Iteration lines needs a column of its own only beside another "loss"."""
+    if output is None:
+        return {LOSS: total}
+    both = np.isin(total.iterations, output.iterations, assume_unique=True)
+    # Caffe's running mean rounds even a single value, the more so after a large loss.
+    if both.sum() == len(output.values) and np.allclose(
+        total.values[both], output.values, rtol=1e-4, atol=1e-4, equal_nan=True
+    ):
+        values = total.values.copy()
+        values[both] = output.values
+        return {LOSS: Series(total.iterations, values)}
+    return {"TotalLoss": total}
+
+
+def _write(path: Path, parts: list[tuple[Run, dict[str, Series]]], clock: str, mark: str) -> None:
+    names = list(dict.fromkeys(name for _, found in parts for name in found))
+    head = io.StringIO()
+    writer = csv.writer(head, delimiter=mark, lineterminator="\n")
+    writer.writerow([*_FIXED, *map(_as_text, names)])
+    with files.replacing(str(path)) as partial, partial.open("wb") as file:
+        file.write(head.getvalue().encode())
+        for run, found in parts:
+            if found:
+                for block in _blocks(run, [found.get(name) for name in names], clock):
+                    file.write(cells.rows(block, mark))
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would take some names for formulas. Nor may one hide a fixed column."""
+    return f"'{name}" if name.lstrip().startswith(tuple("=+-@")) or name in _FIXED else name
+
+
+def _blocks(run: Run, wanted: list[Series | None], clock: str) -> Iterator[list[cells.Cells]]:
+    """The cells column by column, for some rows at a time."""
+    rows = next(filter(None, wanted)).iterations
+    for series in filter(None, wanted):
+        if not np.array_equal(rows, series.iterations):
+            rows = np.union1d(rows, series.iterations)
+    seconds = run.seconds.get(clock)
+    table = [seconds and seconds.where(np.isfinite(seconds.values)), _rates(run, rows), *wanted]
+    step = _CELLS_AT_ONCE // len(table) + 1
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        yield [cells.of_whole_numbers(some), *(_cells(series, some) for series in table)]
+
+
+def _rates(run: Run, rows: Iterations) -> Series | None:
+    """The latest that was printed by each row's iteration."""
+    if RATE not in run.series:
+        return None
+    iterations, values = run.series[RATE]
+    return Series(rows, values[(iterations.searchsorted(rows, "right") - 1).clip(0)])
+
+
+def _cells(series: Series | None, rows: Iterations) -> cells.Cells:
+    if series is None or not len(series.values):
+        return np.zeros((len(rows), 0), np.uint8)
+    at = series.iterations.searchsorted(rows).clip(max=len(series.values) - 1)
+    found = cells.of_numbers(series.values[at])
+    found[series.iterations[at] != rows] = 0
+    return found
