@@ -126,6 +126,7 @@ def test_data_layers_of_any_type_become_inputs():
     [
         (layer("Flatten", "label", "flat") + layer("EuclideanLoss", "flat fc", "loss"), ["fc"]),
         (layer("Softmax", "fc", "prob") + LOSSES, ["prob"]),
+        (layer("Silence", "fc label", "", name="quiet"), ["fc"]),
         (layer("Reduction", "fc", "sum", "loss_weight: 0.1"), ["fc"]),
         (layer("LabelSpecificAdd", "fc label", "fc", name="add") + LOSSES, ["fc"]),
         (

@@ -10,6 +10,8 @@ import pytest
 import torch
 from export_support import forward, layer, normal, randomized
 from support import ROOT, SMALL_NET, build_net, input_layer
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 
 from pycaffe_lite import DefinitionError, load_module, read_weights
 from pycaffe_lite.net.weights import WeightLoader
@@ -110,6 +112,35 @@ def test_it_compiles_to_one_graph_in_both_modes(pair):
     torch.testing.assert_close(module.state_dict(), twin.state_dict())
     torch.testing.assert_close(module.scale.weight.grad, twin.scale.weight.grad)
     torch.testing.assert_close(module.eval()(x), twin.eval()(x))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_torch_export_takes_dynamic_shapes_in_the_usual_forms(strict):
+    randomized(input_layer(**{"x": (2, 3), "in/2": (2, 3)}) + layer("Eltwise", "x in/2", "y"))
+    module, free = copy.deepcopy(load_module("net.prototxt")), {0: torch.export.Dim("batch")}
+    example, (a, b) = (torch.ones(2, 3), torch.ones(2, 3)), torch.randn(2, 5, 3)
+    for shapes in ((free, free), {"x": free, "in_2": free}):
+        program = torch.export.export(module, example, dynamic_shapes=shapes, strict=strict)
+        torch.testing.assert_close(program.module()(a, b), a + b)
+    torch.testing.assert_close(module(a, **{"in/2": b}), a + b)
+
+
+def test_inductor_gets_no_average_in_ceil_mode_to_differentiate():
+    """Its gradient for that is wrong by up to a third, and running it takes too long for a test."""
+    options = "pooling_param { pool: AVE kernel_size: 3 stride: 2 }"
+    randomized(input_layer(x=(2, 3, 8, 8)) + layer("Pooling", "x", "y", options))
+    modes = []
+
+    def compiler(graph, _):
+        pools = (node for node in graph.graph.nodes if "avg_pool2d" in str(node.target))
+        modes.extend(any(node.args[4:5]) for node in pools)
+        return make_boxed_func(graph)
+
+    backend = aot_autograd(fw_compiler=compiler)
+    torch.compile(load_module("net.prototxt"), backend=backend)(
+        torch.ones(2, 3, 8, 8, requires_grad=True)
+    )
+    assert modes == [False]
 
 
 def test_it_compiles_up_to_a_layer_whose_size_depends_on_the_data():

@@ -38,6 +38,8 @@ def for_inference(
                 + did_you_mean(name, available)
             )
     outputs = list(dict.fromkeys(outputs)) or _outputs(kept, scorers, layers)
+    if not outputs:  # Then a Silence hides the results, as in SSD's demos.
+        outputs = _outputs(kept, scorers, [x for x in layers if x.message.type != "Silence"])
     if not outputs:
         raise DefinitionError(f"{net.place}: the net computes nothing but losses from its inputs.")
     kept = _needed_for(outputs, kept)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
+import keyword
 import os
+import re
 import uuid
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, SupportsIndex
 
 import torch
 from torch import Tensor
@@ -148,7 +152,11 @@ class CaffeModule(torch.nn.Module):
         self.inputs: dict[str, tuple[int, ...]] = dict(plan.declared)
         self.outputs: list[str] = list(results)
         self._wiring = _wiring(plan, names, list(results.values()))
+        self.__class__ = _class_taking(tuple(self.inputs))
         self.eval()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return _blank, (tuple(self.inputs),), torch.nn.Module.__getstate__(self)
 
     def forward(self, *inputs: Tensor, **named: Tensor) -> Tensor | dict[str, Tensor]:
         rest = list(self.inputs)[len(inputs) :]
@@ -192,6 +200,29 @@ class CaffeModule(torch.nn.Module):
                     )
                 values[blob] = to_array(tensor.detach().float()).reshape(blob.shape)
         net_weights.save(os.fspath(path), plan.net, values)
+
+
+@functools.cache
+def _class_taking(inputs: tuple[str, ...]) -> type[CaffeModule]:
+    """With these in the signature of `forward`, by which torch.export reads `dynamic_shapes`."""
+
+    def forward(self: CaffeModule, *inputs: Tensor, **named: Tensor) -> Any:
+        return CaffeModule.forward(self, *inputs, **named)
+
+    names = ["self"]
+    for blob in inputs:
+        name = re.sub(r"\W|^(?=\d)|^$", "_", blob, flags=re.ASCII)
+        while name in names or keyword.iskeyword(name):
+            name += "_"
+        names.append(name)
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    vars(forward)["__signature__"] = inspect.Signature([inspect.Parameter(n, kind) for n in names])
+    return type(CaffeModule.__name__, (CaffeModule,), {"forward": forward, "__module__": __name__})
+
+
+def _blank(inputs: tuple[str, ...]) -> CaffeModule:
+    """What a copy or a pickle fills in."""
+    return object.__new__(_class_taking(inputs))
 
 
 def _tensors(net: Net) -> dict[Buffer, Tensor]:

@@ -94,7 +94,7 @@ class Program(Target):
         arguments = tuple(map(torch.from_numpy, example.values()))
         with warnings.catch_warnings(action="ignore"):
             program = torch.export.export(
-                module, arguments, dynamic_shapes=(dynamic,) if members else None, strict=False
+                module, arguments, dynamic_shapes=dynamic if members else None, strict=False
             )
             program.example_inputs = None
             with path.open("wb") as file:

@@ -127,7 +127,8 @@ class Pooling(Layer, kind="Pooling"):
         return [y, where.float(), where] if len(self.definition.top) > 1 else [y, where]
 
     def _average(self, x: Tensor) -> Tensor:
-        if self._torch_agrees:
+        # Compiled by Inductor, ceil_mode's gradient is wrong in a window that hangs over the edge.
+        if self._torch_agrees and not (self._ceil and x.requires_grad):
             return functional.avg_pool2d(x, self._kernel, self._stride, self._pad, self._ceil)
         sums = functional.avg_pool2d(
             self._padded(x, 0), self._kernel, self._stride, divisor_override=1
