@@ -78,7 +78,7 @@ def test_the_layer_page_lists_the_registry():
 @pytest.mark.parametrize("name", pycaffe_lite.__all__)
 def test_public_names_exist_and_are_documented(name):
     assert hasattr(pycaffe_lite, name)
-    assert any(f"`{name}" in page for page in PAGES)
+    assert re.search(rf"`{name}\b", (ROOT / "docs/python.md").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
