@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
 from pycaffe_lite.data import leveldb_store, lmdb_store
 from pycaffe_lite.data.order import EVERYTHING, Share
+from pycaffe_lite.data.selection import Table
 from pycaffe_lite.data.store import Entry, Put
 from pycaffe_lite.errors import DataError, OutputError, not_one_of
 from pycaffe_lite.formats import files
@@ -50,6 +51,14 @@ class Reader:
     def entries(self) -> Iterator[Entry]:
         """All of them, once, whatever the position."""
         return ((bytes(key), bytes(value)) for key, value in self._scan(b""))
+
+    def table(self) -> Table[list[Entry]]:
+        keys = [bytes(key) for key, _ in self._scan(b"")]
+
+        def fetch(numbers: Sequence[int]) -> list[Entry]:
+            return [(keys[n], bytes(next(self._scan(keys[n]))[1])) for n in numbers]
+
+        return Table(len(keys), fetch)
 
     def peek(self) -> Entry:
         return bytes(self._next[0]), bytes(self._next[1])

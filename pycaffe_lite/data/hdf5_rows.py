@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
 
 from pycaffe_lite.data.order import EVERYTHING, Order, Share
+from pycaffe_lite.data.selection import Table
 from pycaffe_lite.errors import DataError
 from pycaffe_lite.formats import files, hdf5
 from pycaffe_lite.formats.blobs import Floats, Shape
@@ -20,6 +22,7 @@ from pycaffe_lite.rng import GlibcRand
 # A file whose datasets are larger than this stays on disk, and is read a batch at a time.
 IN_MEMORY_BYTES = 2**28
 MOST_SHUFFLED_ROWS = 2**27  # of one file
+_MOST_OPEN_FILES = 128  # when rows are read by number
 
 
 def read_list(path: str, *naming_files: str) -> list[str]:
@@ -38,8 +41,9 @@ def read_list(path: str, *naming_files: str) -> list[str]:
 class _Table:
     """The named datasets of one file."""
 
-    def __init__(self, path: str, names: Sequence[str]) -> None:
-        self.path = path
+    def __init__(self, path: str, names: Sequence[str], memory: int | None = None) -> None:
+        """`memory`: the bytes that it may load, in place of the usual limit."""
+        self.path, self._memory = path, IN_MEMORY_BYTES if memory is None else memory
         self._file = hdf5.open_file(path, DataError)
         try:
             with hdf5.damage_as(DataError, path):
@@ -58,7 +62,7 @@ class _Table:
             raise DataError(
                 f"the datasets in {self.path} need one number of rows, at least 1: {shapes}."
             )
-        if sum(column.nbytes for column in columns) <= IN_MEMORY_BYTES:
+        if sum(column.nbytes for column in columns) <= self._memory:
             return [column[()] for column in columns]
         return columns
 
@@ -67,7 +71,7 @@ class _Table:
             return [column[rows].astype(np.float32, copy=False) for column in self.columns]
         # h5py wants rows in rising order, and is far quicker with a slice than with a list.
         rising, order = np.unique(rows, return_inverse=True)
-        adjacent = rising[-1] - rising[0] == len(rows) - 1
+        adjacent = rising[-1] - rising[0] == len(rising) - 1
         wanted = slice(rising[0], rising[-1] + 1) if adjacent else rising
         with hdf5.damage_as(DataError, self.path):
             return [column[wanted][order].astype(np.float32, copy=False) for column in self.columns]
@@ -110,6 +114,39 @@ class Hdf5Rows:
             return parts[0]
         return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
+    def table(self, resources: ExitStack) -> Table[list[Floats]]:
+        """The files share the memory that one may take. Past a limit, they are opened on demand."""
+        kept, counts = dict[int, _Table](), [0]
+        for index, path in enumerate(self._paths):
+            file = _Table(path, self._names, IN_MEMORY_BYTES // len(self._paths))
+            resources.callback(file.close)
+            self._check_row_shapes(file)
+            counts.append(file.rows)
+            in_memory = isinstance(file.columns[0], np.ndarray)
+            if in_memory or index < _MOST_OPEN_FILES:
+                kept[index] = file
+            if in_memory or index >= _MOST_OPEN_FILES:
+                file.close()
+        starts = np.cumsum(counts)
+
+        def read(index: int, rows: list[int]) -> list[Floats]:
+            if index in kept:
+                return kept[index].read(rows)
+            with closing(_Table(self._paths[index], self._names, 0)) as file:
+                return file.read(rows)
+
+        def fetch(numbers: Sequence[int]) -> list[Floats]:
+            found = [np.empty((len(numbers), *shape), np.float32) for shape in self.row_shapes]
+            owners = np.searchsorted(starts, numbers, "right") - 1
+            rows = np.array(numbers) - starts[owners]
+            for index in np.unique(owners).tolist():
+                own = owners == index
+                for column, values in zip(found, read(index, rows[own].tolist()), strict=True):
+                    column[own] = values.reshape(-1, *column.shape[1:])
+            return found
+
+        return Table(int(starts[-1]), fetch, self._paths)
+
     def save(self) -> State:
         return {"files": self._files.save(), "rows": self._rows.save()}
 
@@ -133,7 +170,7 @@ class Hdf5Rows:
     def _open_file(self) -> None:
         self._table.close()
         self._table = _Table(self._paths[self._files.peek(1)[0]], self._names)
-        self._check_row_shapes()
+        self._check_row_shapes(self._table)
         self._order_rows()
 
     def _order_rows(self) -> None:
@@ -146,11 +183,11 @@ class Hdf5Rows:
             )
         self._rows = Order(table.rows, f"rows in {table.path}", self._shuffler)
 
-    def _check_row_shapes(self) -> None:
-        found = zip(self._names, self._table.row_shapes, self.row_shapes, strict=True)
+    def _check_row_shapes(self, file: _Table) -> None:
+        found = zip(self._names, file.row_shapes, self.row_shapes, strict=True)
         for name, shape, first in found:
             if math.prod(shape) != math.prod(first):
                 raise DataError(
-                    f'the rows of "{name}" have the shape {shape} in {self._table.path}, '
+                    f'the rows of "{name}" have the shape {shape} in {file.path}, '
                     f"but {first} in the file that was read first."
                 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pycaffe_lite.data import images
 from pycaffe_lite.data.datum import Records
 from pycaffe_lite.data.order import Order, Share
+from pycaffe_lite.data.selection import Table
 from pycaffe_lite.errors import DataError, at
 from pycaffe_lite.formats import files
 from pycaffe_lite.formats.blobs import Shape
@@ -64,6 +65,9 @@ class ImageList:
         self._options, self._listed, self._find, self._share = options, listed, find, share
         self.order = Order(len(listed), f"images in {options.source}", shuffler)
         self.order.start_round()
+
+    def table(self) -> Table[Records]:
+        return Table(len(self._listed), self._load, [each.name for each in self._listed])
 
     def peek(self) -> Records:
         return self._load(self.order.peek(1))

@@ -114,6 +114,13 @@ class Transform:
         return mirrored, corners[:, 0], corners[:, 1]
 
 
+def forced_color(options: Message) -> bool | None:
+    """Whether encoded images get three channels or one. None: as many as they have."""
+    if options.force_color and options.force_gray:
+        raise DefinitionError("force_color and force_gray are both set. Keep only one.")
+    return bool(options.force_color) if options.force_color or options.force_gray else None
+
+
 def _read_mean(options: Message) -> Floats:
     if options.mean_value:
         raise DefinitionError("mean_file and mean_value are both set. Keep only one.")

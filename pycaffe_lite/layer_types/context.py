@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pycaffe_lite.data.order import EVERYTHING, Share
+from pycaffe_lite.data.selection import Selection
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.run_state import Stateful
@@ -38,6 +39,7 @@ class Context:
     dialect: Dialect = field(default_factory=Dialect)
     share: Share = EVERYTHING  # of the training data
     product_type: torch.dtype = torch.float32  # of the operands of large products
+    selections: Mapping[str, Selection] = field(default_factory=dict)  # by a source's first top
     _said: set[str] = field(default_factory=set)
     _before_filling: Callable[[int], None] = field(default=lambda count: None)
 

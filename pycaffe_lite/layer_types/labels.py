@@ -77,15 +77,13 @@ class Divisor:
     """What `loss_param` says to divide a sum by."""
 
     def __init__(self, options: Message, default: str = "VALID") -> None:
-        self._mode = default
+        self.mode = default
         if options.HasField("normalization"):
-            self._mode = schema.enum_name(options, "normalization")
+            self.mode = schema.enum_name(options, "normalization")
         elif options.HasField("normalize"):
-            self._mode = "VALID" if options.normalize else "BATCH_SIZE"
+            self.mode = "VALID" if options.normalize else "BATCH_SIZE"
 
     def __call__(self, labels: Tensor, ignored: Tensor | None) -> Tensor | int:
-        if self._mode == "VALID":
+        if self.mode == "VALID":
             return counted(labels, ignored)
-        return max(
-            {"FULL": labels.numel(), "BATCH_SIZE": labels.shape[0], "NONE": 1}[self._mode], 1
-        )
+        return max({"FULL": labels.numel(), "BATCH_SIZE": labels.shape[0], "NONE": 1}[self.mode], 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -13,7 +13,8 @@ from pycaffe_lite.data import batches, databases, datum, hdf5_rows, image_list, 
 from pycaffe_lite.data.batches import Batch
 from pycaffe_lite.data.order import EVERYTHING, Share
 from pycaffe_lite.data.read_ahead import ReadAhead
-from pycaffe_lite.data.transform import Transform
+from pycaffe_lite.data.selection import Found, Selected, Table
+from pycaffe_lite.data.transform import Transform, forced_color
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import blobs, hdf5, paths, schema
 from pycaffe_lite.formats.blobs import Shape
@@ -43,15 +44,28 @@ class _Prepared(NamedTuple):
     parts: dict[str, Stateful]  # what `load` changes
 
 
-def _share(layer: Layer) -> Share:
-    return layer.context.share if layer.training else EVERYTHING
+class RecordSource(Source):
+    """It reads records from files."""
+
+    options_name: ClassVar[str]
+    table: Table[Any] | None = None  # if the run has selected some of its records
+
+    @property
+    def share(self) -> Share:
+        return self.context.share if self.training else EVERYTHING
+
+    def select(self, open_table: Callable[[], Table[Found]]) -> Selected[Found] | None:
+        """The records to read in place of the usual order, if the run has selected some."""
+        if (selection := self.context.selections.get(self.definition.top[0])) is None:
+            return None
+        self.table = open_table()
+        return Selected(self.table, selection)
 
 
-class _Images(Source):
+class _Images(RecordSource):
     """Tops: images and labels, which a background thread prepares."""
 
     top_count: ClassVar[Count] = (2, 2)
-    options_name: ClassVar[str]
     size_tag: ClassVar[str]
 
     def configure(self) -> None:
@@ -123,16 +137,11 @@ class Data(_Images, kind="Data"):
 
     def configure(self) -> None:
         super().configure()
-        transform = self.definition.transform_param
-        if transform.force_color and transform.force_gray:
-            raise DefinitionError("force_color and force_gray are both set. Keep only one.")
-        self._color = (
-            transform.force_color if transform.force_color or transform.force_gray else None
-        )
+        self._color = forced_color(self.definition.transform_param)
         if self.options.rand_skip:
             self.warn("rand_skip is ignored, as in Caffe.")
         self._reader = self.resources.enter_context(
-            databases.Reader(self.options.source, _share(self))
+            databases.Reader(self.options.source, self.share)
         )
         found, stated = self._reader.backend, schema.enum_name(self.options, "backend")
         tag = "db_lmdb.cpp:35" if found == "lmdb" else "db_leveldb.cpp:18"
@@ -146,13 +155,15 @@ class Data(_Images, kind="Data"):
     def prepare(self, transform: Transform) -> _Prepared:
         first = datum.decode([self._reader.peek()], self.options.source, self._color)
         load = functools.partial(self._load, transform)
-        return _Prepared(batches.common_shape(first, transform), load, {"records": self._reader})
+        self._records = self.select(self._reader.table) or self._reader
+        name = "records" if self._records is self._reader else "selected"
+        return _Prepared(batches.common_shape(first, transform), load, {name: self._records})
 
     def _load(self, transform: Transform) -> Batch:
-        rounds = self._reader.rounds
-        records = datum.decode(self._reader.read(self.size), self.options.source, self._color)
+        rounds = self._records.rounds
+        records = datum.decode(self._records.read(self.size), self.options.source, self._color)
         return batches.transformed(records, transform)._replace(
-            restarts=self._reader.rounds - rounds
+            restarts=self._records.rounds - rounds
         )
 
     def stated_shape(self) -> tuple[int, int, int]:
@@ -178,7 +189,7 @@ class ImageData(_Images, kind="ImageData"):
             glog.caffe("image_data_layer.cpp:53", "Shuffling data")
             shuffler = RandomStream(random.draw())
         # With either option, the workers' seeds already give each other images, as in Caffe.
-        share = EVERYTHING if options.shuffle or options.rand_skip else _share(self)
+        share = EVERYTHING if options.shuffle or options.rand_skip else self.share
         source = image_list.ImageList(options, listed, shuffler, self.image_finder(), share)
         glog.caffe("image_data_layer.cpp:63", f"A total of {len(listed)} images.")
         if options.rand_skip:
@@ -186,10 +197,13 @@ class ImageData(_Images, kind="ImageData"):
             glog.caffe("image_data_layer.cpp:70", f"Skipping first {skipped} data points.")
             if skipped >= len(listed):
                 raise DataError(f"rand_skip skips {skipped} images of only {len(listed)}.")
+        parts: dict[str, Stateful] = {"order": source.order}
+        parts |= {"shuffler": shuffler} if shuffler else {}
+        selected = self.select(source.table)
         return _Prepared(
             batches.common_shape(source.peek(), transform),
-            lambda: batches.transformed(source.read(self.size), transform),
-            {"order": source.order} | ({"shuffler": shuffler} if shuffler else {}),
+            lambda: batches.transformed((selected or source).read(self.size), transform),
+            {"selected": selected} if selected else parts,
         )
 
     def stated_shape(self) -> tuple[int, int, int]:
@@ -244,7 +258,9 @@ class WindowData(_Images, kind="WindowData"):
         return 3, 0, 0
 
 
-class HDF5Data(Source, kind="HDF5Data"):
+class HDF5Data(RecordSource, kind="HDF5Data"):
+    options_name = "hdf5_data_param"
+
     def configure(self) -> None:
         if self.definition.HasField("transform_param"):
             raise DefinitionError(
@@ -260,7 +276,7 @@ class HDF5Data(Source, kind="HDF5Data"):
         paths = hdf5_rows.read_list(options.source, self.place.path)
         glog.caffe("hdf5_data_layer.cpp:94", f"Number of HDF5 files: {len(paths)}")
         # Workers need one order, so there the root's tests must not draw from the same stream.
-        share = _share(self)
+        share = self.share
         self._shuffler = self.context.hdf5_shuffler if share.size == 1 else GlibcRand()
         shuffler = self._shuffler if options.shuffle else None
         self._rows = hdf5_rows.Hdf5Rows(paths, list(self.definition.top), shuffler, share)
@@ -268,12 +284,15 @@ class HDF5Data(Source, kind="HDF5Data"):
         for kind in self._rows.kinds:
             self.context.log_hdf5_type(kind)
         self.shapes = [(self._size, *shape) for shape in self._rows.row_shapes]
+        self._selected = self.select(lambda: self._rows.table(self.resources))
 
     def hidden_parts(self) -> Mapping[str, Stateful]:
+        if self._selected:
+            return {"selected": self._selected}
         return {"source": self._rows, "shuffler": self._shuffler}
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return [self.context.tensor(values) for values in self._rows.read(self._size)]
+        return list(map(self.context.tensor, (self._selected or self._rows).read(self._size)))
 
 
 class HDF5Output(Layer, kind="HDF5Output"):
