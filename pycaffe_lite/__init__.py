@@ -61,6 +61,7 @@ if TYPE_CHECKING:
         SGDSolver,
         get_solver,
     )
+    from pycaffe_lite.run.crossval.running import cross_validate
     from pycaffe_lite.run.evaluation import evaluate
     from pycaffe_lite.run.replaying import replay
     from pycaffe_lite.run.training import TrainingResult, train
@@ -97,6 +98,7 @@ __all__ = [
     "WeightsError",
     "WorkerError",
     "__version__",
+    "cross_validate",
     "diagnose",
     "evaluate",
     "export_model",
@@ -136,6 +138,7 @@ _HOMES = {
     "export.module": "CaffeModule load_module",
     "formats.weight_files": "read_weights",
     "layer_types.plugins": "CustomLayer",
+    "run.crossval.running": "cross_validate",
     "run.evaluation": "evaluate",
     "run.training": "TrainingResult train",
     "pycaffe.classifier": "Classifier",

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 import torch
 
 from pycaffe_lite.data.order import Share
+from pycaffe_lite.data.selection import Selection
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import definitions
 from pycaffe_lite.formats.dialects import Dialect
@@ -144,12 +145,18 @@ def train_definition(
     gpu: int | str | None = None,
     dialect: str | None = None,
     signal_effects: Mapping[str, str] | None = None,
+    tuning: Tuning | None = None,
+    selections: Mapping[str, Selection] | None = None,
 ) -> TrainingResult:
-    """Train a solver that is in memory, with its state and its seed set, in this process."""
+    """Train a solver that is in memory, with its state and its seed set, in this process.
+
+    A source whose first top is in `selections` reads only those records.
+    """
     start = Start(definition, weights, snapshot, resume)
     device = _choose_devices(definition, "" if gpu is None else str(gpu).split(",")[0], None)[0]
     listeners = [*listeners, DivergenceWatch(stop=False)]
-    return _run(definition, listeners, start, device, Tuning(), dialect, signal_effects, Team())
+    how = (tuning or Tuning(), dialect, signal_effects, Team(), selections)
+    return _run(definition, listeners, start, device, *how)
 
 
 def follow(job: Job, team: Team, signal_effects: Mapping[str, str] | None = None) -> TrainingResult:
@@ -177,6 +184,7 @@ def _run(
     dialect: str | None,
     signal_effects: Mapping[str, str] | None,
     team: Team,
+    selections: Mapping[str, Selection] | None = None,
 ) -> TrainingResult:
     seed = int(team.roots(b"%d" % start.seed() if start else b""))
     context = Context(
@@ -185,6 +193,7 @@ def _run(
         dialect=Dialect(dialect),
         share=Share(team.rank, team.size),
         product_type=tuning.product_type,
+        selections=selections or {},
     )
     with machine.tuned_for(device, tuning), Solver(definition, context, listeners, team) as run:
         if start is not None:

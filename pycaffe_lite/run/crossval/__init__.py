@@ -1,0 +1,1 @@
+"""K-fold cross-validation. `running` is the way in."""

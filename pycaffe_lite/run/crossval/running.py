@@ -1,0 +1,186 @@
+"""Train and score each fold in turn."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import statistics
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pycaffe_lite.data.selection import Numbers
+from pycaffe_lite.errors import DefinitionError, WeightsError
+from pycaffe_lite.formats import blobs, files
+from pycaffe_lite.formats.run_state import State
+from pycaffe_lite.logs import glog, patch_lines
+from pycaffe_lite.net.scores import values_by_name
+from pycaffe_lite.run.crossval import folder, sequences, splitting, survey
+from pycaffe_lite.run.crossval.folder import FoldFiles
+from pycaffe_lite.run.crossval.recipe import Recipe, key_of
+from pycaffe_lite.run.crossval.scoring import Scorer
+from pycaffe_lite.run.options import File, Files, file_list, stage_list
+from pycaffe_lite.run.starting import named_weights
+from pycaffe_lite.run.training import Job, train_definition
+from pycaffe_lite.run.watching import watching
+from pycaffe_lite.solver import snapshots
+from pycaffe_lite.solver.solver import check_settings
+
+
+def cross_validate(
+    solver: File,
+    folds: int = 10,
+    *,
+    stratify: bool | str = False,
+    output: File | None = None,
+    weights: Files = (),
+    keep_mean: bool = False,
+    gpu: int | str | None = None,
+    stage: str | Sequence[str] = (),
+    level: int = 0,
+    seed: int | None = None,
+    diagnostics: str = "all",
+    dialect: str | None = None,
+    plugins: Sequence[str] = (),
+    engine: str = "onednn",
+    threads: int | None = None,
+    precision: str = "float32",
+    signal_effects: Mapping[str, str] | None = None,
+    after_fold: Callable[[int, dict[str, Any]], object] | None = None,
+) -> dict[str, Any]:
+    """Do what `pycaffe-lite crossval` does, and return what it prints with `--json`.
+
+    `after_fold` gets the number of each fold, from 1, and its entry in the result. A run that a
+    signal stops raises KeyboardInterrupt.
+    """
+    if folds < 2:
+        raise DefinitionError(f"folds is {folds}. It must be at least 2.")
+    job = Job(
+        *(os.fspath(solver), stage_list(stage), level, dialect, list(plugins), False),
+        *(engine, threads, precision),
+    )
+    lines, definition = patch_lines.select(diagnostics), job.read_solver()
+    check_settings(definition)
+    start = file_list(weights) or named_weights(definition)
+    plan = _Plan.of(job, Recipe(definition, dialect), stratify, keep_mean)
+    settings: State = {"folds": folds, "stratify": stratify, "keep_mean": keep_mean}
+    settings |= {"weights": list(map(_identify, start)), **plan.settings()}
+    with glog.diverted():
+        default = f"{snapshots.prefix_of(definition)}_crossval"
+        plan.split(folds, 0)  # A split that cannot be made is to leave no folder behind.
+    given = definition.message.random_seed if seed is None else seed
+    home, seed = folder.claim((output and os.fspath(output)) or None, default, settings, given)
+    split, results = plan.split(folds, seed), []
+    for fold in range(folds):
+        held, training = split.held_out(fold), split.training(fold, (seed + fold) % 2**63)
+        stamp = zlib.crc32(json.dumps([settings, seed, held.tolist()]).encode())
+        own = FoldFiles(home / f"fold_{fold + 1:0{len(str(folds))}}", f"{fold + 1}/{stamp:08x}")
+        if (outputs := own.result()) is None:
+            assert training.records is not None
+            with watching(lines, f"{own.prefix}.log") as listeners:
+                glog.note(
+                    f"Fold {fold + 1} of {folds}: training on {len(training.records)} records, "
+                    f"with {len(held)} held out"
+                )
+                means, fold_seed = plan.write_means(own, training.records), (seed + fold) % 2**63
+                trained = train_definition(
+                    plan.recipe.fold_solver(own.prefix, fold_seed, means),
+                    [own, *listeners],
+                    weights=start,
+                    resume=True,
+                    gpu=gpu,
+                    dialect=dialect,
+                    signal_effects=signal_effects,
+                    tuning=job.tuning,
+                    selections=dict.fromkeys(map(key_of, plan.survey.split), training),
+                )
+                if own.interrupted or own.weights is None:
+                    glog.warn(f"Stopped in fold {fold + 1}. The same command goes on from here.")
+                    raise KeyboardInterrupt
+                glog.caffe("solver.cpp:330", f"Iteration {trained.iteration}, Testing net (#0)")
+                scores = plan.scorer.score(own.weights, held, means, fold_seed, own.device)
+                for index, score in enumerate(scores):
+                    glog.caffe("solver.cpp:397", f"    Test net output #{index}: {score}")
+            outputs = {name: _plain(found) for name, found in values_by_name(scores).items()}
+            own.keep(outputs, held.tolist())
+        results.append({"count": len(held), "outputs": outputs})
+        if after_fold is not None:
+            after_fold(fold + 1, results[-1])
+    return {
+        "folds": results,
+        "mean": _over_folds(results, statistics.fmean, least=1),
+        "std": _over_folds(results, statistics.stdev, least=2),
+    }
+
+
+@dataclass
+class _Plan:
+    """All that is known before a seed is."""
+
+    job: Job
+    recipe: Recipe
+    survey: survey.Survey
+    steps: sequences.Steps | None
+    scorer: Scorer
+    keep_mean: bool
+
+    @classmethod
+    def of(cls, job: Job, recipe: Recipe, stratify: bool | str, keep_mean: bool) -> _Plan:
+        found = survey.survey(recipe, stratify)
+        steps = sequences.find_steps(recipe, found)
+        return cls(job, recipe, found, steps, Scorer(recipe, found, steps, job.tuning), keep_mean)
+
+    def settings(self) -> State:
+        parts = self.recipe.deciding_parts(self.scorer.layers)
+        written = b"".join(part.SerializeToString(deterministic=True) for part in parts)
+        return {
+            "records": self.survey.count,
+            "data": self.survey.checksum,
+            "solver or net": zlib.crc32(written),
+            "dialect": self.job.dialect,
+            "precision": self.job.precision,
+        }
+
+    def split(self, folds: int, seed: int) -> splitting.Split:
+        return splitting.split(self.survey.count, folds, seed, self.survey.labels, self.steps)
+
+    def write_means(self, fold: FoldFiles, records: Numbers) -> dict[str, str]:
+        """A mean of all records holds the held-out ones too. Returns the files, by source."""
+        users = [*self.survey.split, *self.scorer.sources]
+        wanted = {key_of(x) for x in users if x.message.transform_param.HasField("mean_file")}
+        means: dict[str, str] = {}
+        for source in self.survey.split:
+            if key_of(source) in wanted and not self.keep_mean:
+                path = f"{fold.prefix}_mean{len(means) + 1 if means else ''}.binaryproto"
+                blobs.write_mean(path, survey.mean_image(self.recipe, source, records))
+                glog.note(f"Wrote the mean of this fold's training records to {path}")
+                means[key_of(source)] = path
+        return means
+
+
+def _identify(weights: str) -> int:
+    path = weights if Path(weights).exists() else weights.rpartition("@")[0] or weights
+    return files.checksum(path, WeightsError) ^ zlib.crc32(weights[len(path) :].encode())
+
+
+def _plain(values: Sequence[float]) -> float | list[float | None] | None:
+    """For JSON, which has no NaN."""
+    known = [value if math.isfinite(value) else None for value in values]
+    return known[0] if len(known) == 1 else known
+
+
+def _over_folds(
+    folds: Sequence[State], summary: Callable[[list[float]], float], least: int
+) -> State:
+    """A class that a fold lacks is passed over. A score that went wrong in any fold is not."""
+
+    def of(values: Sequence[Any], may_lack: bool) -> Any:
+        if isinstance(values[0], list):
+            return [of(column, True) for column in zip(*values, strict=True)]
+        known = [value for value in values if value is not None]
+        return summary(known) if len(known) >= (least if may_lack else len(values)) else None
+
+    return {name: of([x["outputs"][name] for x in folds], False) for name in folds[0]["outputs"]}
