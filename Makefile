@@ -2,10 +2,15 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 READY := .venv/.ready
 
-.PHONY: demo test lint format schema
+RECIPES := small_blocks centered_bias city_names
+
+.PHONY: demo test lint format schema $(RECIPES)
 
 demo: $(READY)  ## Train the demo net
 	$(BIN)/python -m pycaffe_lite demo
+
+$(RECIPES): $(READY)  ## Run a recipe of models/
+	$(BIN)/python models/$@/run.py
 
 test: $(READY)  ## Run all tests
 	$(BIN)/python -m pytest
