@@ -46,8 +46,9 @@ def caffe(path: str, threads: int) -> Contestant:
 def train(contestant: Contestant, solver: str, folder: Path) -> Run:
     """Wall time from start to exit, and the largest resident size seen at 20 ms intervals."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:]])}
-    if contestant.program != OURS:
-        environment = os.environ | dict(contestant.environment)
+    if contestant.program[0] != sys.executable:
+        environment = dict(os.environ)
+    environment |= dict(contestant.environment)
     command = [*contestant.program, "train", "--solver", solver, *contestant.flags]
     peak, start = 0, time.perf_counter()
     with (folder / "log").open("w") as log:

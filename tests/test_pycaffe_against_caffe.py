@@ -218,15 +218,14 @@ def test_a_solver_in_steps(make, both):
 def test_going_back_to_a_snapshot_as_caffe_does(both):
     write_recipe(momentum=0.9, max_iter=5)
     both("""
-        how = {} if sys.argv[1] == "a" else {"as_caffe": True}
         solver = caffe.get_solver("solver.prototxt")
         weights = solver.net.params["conv"][0].data
         solver.step(2), solver.snapshot(), solver.step(2)
-        solver.restore("run_iter_2.solverstate", **how)
+        solver.restore("run_iter_2.solverstate")
         keep(solver.iter, weights)
         solver.step(1)
         keep(solver.iter, weights)
-        solver.solve("run_iter_2.solverstate", **how)
+        solver.solve("run_iter_2.solverstate")
         keep(solver.iter, weights)
     """)
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.layer_types import draws, fillers, layout
 from pycaffe_lite.layer_types.base import Blobs, Flags, Layer, Shapes, Tensors, canonical_axis
+from pycaffe_lite.layer_types.kernels.pieces import by_pixel, rows_of
 
 _aten = torch.ops.aten
 
@@ -24,11 +25,24 @@ class ReLU(Layer, kind="ReLU"):
         x = inputs[0]
         return [torch.nn.functional.leaky_relu(x, self._slope) if self._slope else x.relu()]
 
-    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
-        if propagate_down[0]:
-            bottom[0].diff = _aten.leaky_relu_backward(
-                top[0].diff, bottom[0].data, self._slope, False
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        x, unshared = bottom[0].take_data()
+        if unshared and top[0] is bottom[0]:
+            top[0].data = (
+                torch.nn.functional.leaky_relu_(x, self._slope) if self._slope else x.relu_()
             )
+        else:
+            top[0].data = self.compute([x], [])[0]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        if not propagate_down[0]:
+            return
+        (dy, unshared), x = top[0].take_diff(), bottom[0].data
+        if unshared and top[0] is bottom[0]:
+            dx = _aten.leaky_relu_backward.grad_input(dy, x, self._slope, False, grad_input=dy)
+        else:
+            dx = _aten.leaky_relu_backward(dy, x, self._slope, False)
+        bottom[0].give_diff(dx)
 
 
 class PReLU(Layer, kind="PReLU"):
@@ -55,13 +69,30 @@ class PReLU(Layer, kind="PReLU"):
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         x = self.kept[0] if top[0] is bottom[0] else bottom[0].data
         slopes, dy = self.params[0], top[0].diff
+        if propagate_down[0] and x.dim() == 4 and layout.is_channels_last(x):
+            dx, by_channel = _prelu_gradients(x, layout.like(dy, x), slopes.data)
+            bottom[0].give_diff(dx)
+            if self.wants_gradient[0]:
+                slopes.add_to_diff(by_channel if slopes.shape else by_channel.sum())
+            return
         if self.wants_gradient[0]:
             terms = x.clamp(max=0).mul_(dy)
             slopes.add_to_diff(layout.sum_by_channel(terms) if slopes.shape else terms.sum())
         if propagate_down[0]:
-            passed = _aten.threshold_backward(dy, x, 0)
             by_channel = slopes.data.reshape(-1, *(1,) * (x.dim() - 2))
+            passed = _aten.threshold_backward(dy, x, 0)
             bottom[0].diff = passed.addcmul_(dy - passed, by_channel)
+
+
+def _prelu_gradients(x: Tensor, dy: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    """Of x and of each channel's slope, with channels last, in one pass over memory."""
+    dx, total = torch.empty_like(x), x.new_zeros(x.shape[1])
+    for part, diff, out in rows_of(*map(by_pixel, (x, dy, dx))):
+        _aten.threshold_backward.grad_input(diff, part, 0, grad_input=out)
+        rest = diff - out
+        out.addcmul_(rest, slopes)
+        total += rest.mul_(part).sum(0)
+    return dx, total
 
 
 class TanH(Layer, kind="TanH"):

@@ -46,6 +46,7 @@ class Layer:
     # What backward reads of the net's data, and so what a later in-place layer can spoil.
     reads_bottom = False
     reads_top = False
+    fresh_tops: ClassVar[bool] = False  # `compute` makes them anew, and keeps none of them.
     carried: ClassVar[tuple[str, ...]] = ()  # attributes that last from one pass to the next
     skip_tag: ClassVar[str] = ""  # For the line that says that `blobs` replace the fillers.
 
@@ -104,7 +105,10 @@ class Layer:
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         results = self.compute([blob.data for blob in bottom], [blob.data for blob in self.params])
         for blob, result in zip(top, results, strict=False):
-            blob.data = result
+            if self.fresh_tops:
+                blob.give_data(result)
+            else:
+                blob.data = result
         self.kept = results[len(top) :]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
@@ -116,6 +120,10 @@ class Layer:
         wanted = [*propagate_down, *self.wants_gradient]
         if any(wanted):
             self.differentiate(*self.trace(bottom, wanted), top, propagate_down, bottom)
+
+    def forget(self) -> None:
+        """Let go of what the forward pass has kept for the backward pass."""
+        self.kept = ()
 
     def multiplications(self, bottom: Shapes, top: Shapes) -> int:
         """In the matrix products of one forward pass."""

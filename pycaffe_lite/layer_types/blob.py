@@ -2,7 +2,8 @@
 
 A pass never writes into a tensor that a blob holds. It puts a new tensor into the buffer. So a
 layer can hand on a tensor, or keep one for its backward pass, without a copy; and blobs that share
-a buffer still see each other's changes, as they do in Caffe. Only parameters change in place.
+a buffer still see each other's changes, as they do in Caffe. Only parameters change in place,
+and a tensor that one layer has made and none has yet read: see `give_data` and `take_data`.
 
 Scripts expect Caffe's fixed memory all the same. `Blob.array` is the one way in which they get at
 values. It gives the buffer a mirror, which lasts for as long as the script holds an array of it.
@@ -21,26 +22,33 @@ from torch import Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import blobs
 from pycaffe_lite.formats.blobs import Floats, Shape
+from pycaffe_lite.layer_types.kernels.pieces import rows_of
 from pycaffe_lite.layer_types.mirror import Mirror
 
 
 class Buffer:
     """Holds a tensor of any strides; None stands for zeros. Get at it through a blob."""
 
-    __slots__ = ("copies", "mirror", "promise", "tensor")
+    __slots__ = ("copies", "mirror", "promise", "tensor", "unshared")
 
     def __init__(self) -> None:
         self.tensor: Tensor | None = None
         self.copies = False  # Keep a copy of what is stored, since it will be changed in place.
         self.mirror: Mirror | None = None
         self.promise: Callable[[], Tensor] | None = None  # Makes the tensor, if it is ever read.
+        self.unshared = False  # Nothing else holds the tensor, nor has read it.
 
     def put(self, tensor: Tensor | None, promise: Callable[[], Tensor] | None = None) -> None:
         if self.mirror is not None:
             self.reclaim(values=False)
-        self.tensor, self.promise = tensor, promise
+        self.tensor, self.promise, self.unshared = tensor, promise, False
+
+    @property
+    def is_blank(self) -> bool:
+        return self.tensor is None and self.promise is None and self.mirror is None
 
     def get(self) -> Tensor | None:
+        self.unshared = False
         if self.mirror is not None:
             self.reclaim()
         if self.promise is not None:
@@ -126,6 +134,24 @@ class Blob:
     def diff(self, tensor: Tensor) -> None:
         self._write(self.diff_buffer, tensor)
 
+    def give_data(self, tensor: Tensor) -> None:
+        """Store a tensor that nothing else holds."""
+        self.data = tensor
+        self.data_buffer.unshared = True
+
+    def give_diff(self, tensor: Tensor) -> None:
+        self.diff = tensor
+        self.diff_buffer.unshared = True
+
+    def take_data(self) -> tuple[Tensor, bool]:
+        """For a layer that works in place: the data, and whether it may write into that tensor."""
+        unshared = self.data_buffer.unshared
+        return self.data, unshared
+
+    def take_diff(self) -> tuple[Tensor, bool]:
+        unshared = self.diff_buffer.unshared
+        return self.diff, unshared
+
     def array(self, buffer: Buffer, of_parameter: bool) -> Floats:
         """A row-major view of one of its buffers, for a script to read, write and keep."""
         self.watched = True
@@ -207,7 +233,15 @@ def copy_into(tensor: Tensor, values: Floats) -> None:
 
 def mean_magnitude(tensor: Tensor) -> float:
     """The figure behind `debug_info` and the patch lines."""
-    return float(tensor.abs().mean())
+    return mean_of(torch.abs, tensor)
+
+
+def mean_of(function: Callable[..., Tensor], *tensors: Tensor) -> float:
+    """Of a function of each element, without room for all its results."""
+    if not tensors[0].dim():
+        return float(function(*tensors))
+    sums = [function(*parts).sum() for parts in rows_of(*tensors)]
+    return float(torch.stack(sums).sum() / tensors[0].numel())
 
 
 def joint_l2_norm(tensors: Sequence[Tensor]) -> float:

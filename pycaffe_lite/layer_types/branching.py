@@ -34,7 +34,9 @@ class Split(Layer, kind="Split"):
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
-            bottom[0].diff = functools.reduce(torch.add, (blob.diff for blob in top))
+            total = functools.reduce(torch.add, (blob.diff for blob in top))
+            bottom[0].diff = total
+            bottom[0].diff_buffer.unshared = len(top) > 1
 
 
 class _Parts(Layer):
@@ -128,6 +130,7 @@ class Eltwise(Layer, kind="Eltwise"):
     """The weighted sum, the product or the maximum of the bottoms."""
 
     bottom_count = (2, None)
+    fresh_tops = True
 
     def configure(self) -> None:
         options, bottoms = self.definition.eltwise_param, len(self.definition.bottom)

@@ -64,6 +64,19 @@ class Context:
         finally:
             self._before_filling = usual
 
+    @property
+    def tuned(self) -> bool:
+        """Whether our own CPU kernels are in use. The native engine turns them off with oneDNN."""
+        usual = self.device.type == "cpu" and self.product_type == torch.float32
+        return usual and bool(torch.backends.mkldnn.enabled)
+
+    def operand(self, tensor: Tensor) -> Tensor:
+        """For a convolution or an inner product. Pass the result through `result`."""
+        return tensor if self.product_type == torch.float32 else tensor.to(self.product_type)
+
+    def result(self, tensor: Tensor) -> Tensor:
+        return tensor if self.product_type == torch.float32 else tensor.float()
+
     def random_parts(self) -> dict[str, Stateful]:
         return {"main": self.random, "hdf5": self.hdf5_shuffler}
 

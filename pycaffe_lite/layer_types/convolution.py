@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.schema import Message
-from pycaffe_lite.layer_types import layout, spectral
+from pycaffe_lite.layer_types import layout
 from pycaffe_lite.layer_types.base import (
     Blobs,
     Count,
@@ -23,6 +23,7 @@ from pycaffe_lite.layer_types.base import (
     canonical_axis,
     positive,
 )
+from pycaffe_lite.layer_types.kernels.methods import Geometry, Methods
 
 
 class Windowed(Layer):
@@ -88,7 +89,7 @@ class Convolution(Windowed, kind="Convolution"):
     bottom_count: ClassVar[Count] = (1, None)
     top_count: ClassVar[Count] = (1, None)
     skip_tag = "base_conv_layer.cpp:157"
-    reads_bottom = True
+    reads_bottom = fresh_tops = True
     transposed: ClassVar[bool] = False
 
     def configure(self) -> None:
@@ -123,13 +124,11 @@ class Convolution(Windowed, kind="Convolution"):
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         # Not in `top_shapes`, where a rule on the batch size would tie a traced graph to that size.
         super().reshape(bottom, top)
-        weights = (self.outputs, self.channels, *self.kernel)
-        self._spectral = (
-            self.context.device.type == "cpu"
-            and not self.transposed
-            and {self.axis, self.groups, *self.stride, *self.dilation} == {1}
-            and spectral.pays_off(bottom[0].shape, weights, self.pad)
-        )
+        usual = (len(self.kernel), self.axis, *self.dilation) == (2, 1, 1, 1) and bottom[0].count
+        self.methods = None
+        if usual and self._arrange is layout.channels_last and not self.transposed:
+            shapes = (bottom[0].shape, top[0].shape, self.kernel, self.stride, self.pad)
+            self.methods = None if any(self.overhang) else Methods(Geometry(*shapes, self.groups))
 
     def _layout_for(self, sizes: Shape, channels: int) -> Callable[[Tensor], Tensor]:
         """Channels last, but for cases that oneDNN gets wrong in it (torch 2.11 and 2.13)."""
@@ -145,14 +144,24 @@ class Convolution(Windowed, kind="Convolution"):
         return sum(map(math.prod, shapes)) * math.prod(self.params[0].shape[1:])
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        params = list(map(self.context.operand, params))
         weights, bias = self._arrange(params[0]), params[1] if len(params) > 1 else None
         results = []
-        for x in inputs:
+        for x in map(self.context.operand, inputs):
             if any(self.overhang):
                 x = self._padded(x, (0,) * len(self.pad))
-            y = self._apply(self._as_batch(x), weights, bias)
+            y = self.context.result(self._apply(self._as_batch(x), weights, bias))
             results.append(y if self.axis == 1 else y.reshape(*x.shape[: self.axis], *y.shape[1:]))
         return results
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if self.methods is None or not self.context.tuned:
+            super().forward(bottom, top)
+            return
+        weights = self._arrange(self.params[0].data)
+        bias = self.params[1].data if self.params[1:] else None
+        for source, result in zip(bottom, top, strict=True):
+            result.give_data(self.methods.forward(self._arrange(source.data), weights, bias))
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if not 1 <= len(self.kernel) <= 3 or any(self.overhang):
@@ -166,18 +175,21 @@ class Convolution(Windowed, kind="Convolution"):
             if not (propagate or wants_weights):
                 continue
             dx, dw = self._gradients(self._as_batch(source.data), dy, propagate, wants_weights)
-            if wants_weights:
-                self.params[0].add_to_diff(dw)
-            if propagate:
-                source.diff = dx
+            if wants_weights and dw is not None:
+                self.params[0].add_to_diff(self.context.result(dw))
+            if propagate and dx is not None:
+                source.give_diff(self.context.result(dx))
 
-    def _gradients(self, x: Tensor, dy: Tensor, for_x: bool, for_weights: bool) -> Tensors:
+    def _gradients(
+        self, x: Tensor, dy: Tensor, for_x: bool, for_weights: bool
+    ) -> Sequence[Tensor | None]:
         weights = self._arrange(self.params[0].data)
-        if self._spectral and for_x and for_weights:
-            return spectral.gradients(x, weights, dy, self.pad)
+        if self.methods is not None and self.context.tuned:
+            return self.methods.gradients(x, weights, dy, for_x, for_weights)
         geometry = self._geometry(len(self.kernel), self.transposed)
+        operands = map(self.context.operand, (dy, x, weights))
         found: Tensors = torch.ops.aten.convolution_backward(
-            dy, x, weights, None, *geometry, [for_x, for_weights, False]
+            *operands, None, *geometry, [for_x, for_weights, False]
         )
         return found[:2]
 

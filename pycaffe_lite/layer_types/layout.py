@@ -14,6 +14,10 @@ def channels_last(tensor: Tensor) -> Tensor:
     return tensor.to(memory_format=torch.channels_last)
 
 
+def is_channels_last(images: Tensor) -> bool:
+    return images.is_cpu and images.is_contiguous(memory_format=torch.channels_last)
+
+
 def row_major(tensor: Tensor) -> Tensor:
     return tensor.to(memory_format=torch.contiguous_format).contiguous()
 

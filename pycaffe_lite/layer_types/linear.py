@@ -21,6 +21,7 @@ from pycaffe_lite.layer_types.base import (
     positive,
 )
 from pycaffe_lite.layer_types.blob import Blob
+from pycaffe_lite.layer_types.deferred import OuterProduct
 
 
 class Dense(Layer):
@@ -118,18 +119,30 @@ class InnerProduct(Dense, kind="InnerProduct"):
 
     def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         weights = self._outputs_first(inputs[1] if self.matrix_is_bottom else params[0])
-        return [torch.nn.functional.linear(inputs[0].flatten(self.axis), weights, *params[1:])]
+        operands = map(self.context.operand, (inputs[0].flatten(self.axis), weights, *params[1:]))
+        return [self.context.result(torch.nn.functional.linear(*operands))]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        operand, result = self.context.operand, self.context.result
         dy = top[0].diff.reshape(-1, self.outputs)
-        weights = self._outputs_first(self.matrix(bottom).data)
         if self.wants_matrix_gradient(propagate_down):
             x = bottom[0].data.reshape(-1, self.inputs)
-            self.store_matrix_gradient(bottom, x.T @ dy if self.options.transpose else dy.T @ x)
+            left, right = (x, dy) if self.options.transpose else (dy, x)
+            if self._can_defer(len(x)):  # Copies, since a bottom may be a parameter.
+                self.params[0].diff_buffer.put(None, OuterProduct(left.clone(), right.clone()))
+            else:
+                self.store_matrix_gradient(bottom, result(operand(left).T @ operand(right)))
         if self.wants_gradient[1:] == [True]:
             self.params[1].add_to_diff(dy.sum(0))
         if propagate_down[0]:
-            bottom[0].diff = layout.like((dy @ weights).view(bottom[0].shape), bottom[0].data)
+            dx = result(operand(dy) @ operand(self._outputs_first(self.matrix(bottom).data)))
+            bottom[0].give_diff(layout.like(dx.view(bottom[0].shape), bottom[0].data))
+
+    def _can_defer(self, rows: int) -> bool:
+        if self.matrix_is_bottom or not self.context.tuned:
+            return False
+        parts = rows * (self.inputs + self.outputs)
+        return self.params[0].diff_buffer.is_blank and self.params[0].count > max(4 * parts, 2**20)
 
     def _outputs_first(self, weights: Tensor) -> Tensor:
         if self.options.transpose:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.layer_types import fillers, layout
+from pycaffe_lite.layer_types import fillers
 from pycaffe_lite.layer_types.base import (
     Blobs,
     Flags,
@@ -16,6 +16,8 @@ from pycaffe_lite.layer_types.base import (
     four_axes,
     image_shape,
 )
+from pycaffe_lite.layer_types.deferred import Normalized, ScaledDiff
+from pycaffe_lite.layer_types.kernels.response import Response
 
 
 class BatchNorm(Layer, kind="BatchNorm"):
@@ -61,40 +63,50 @@ class BatchNorm(Layer, kind="BatchNorm"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
         if self.use_stored:
-            factor = torch.where(params[2] == 0, 0, 1 / params[2])
-            mean, variance = params[0] * factor, params[1] * factor
-            y, *_ = torch.native_batch_norm(x, None, None, mean, variance, False, 0, self.eps)
-            return [y, (variance + self.eps).rsqrt()]
+            return [self._by_stored(x, params)()]
         # With a momentum of 1, torch leaves the batch's mean and unbiased variance in these two.
         mean, variance = torch.zeros_like(params[0]), torch.zeros_like(params[0])
-        y, _, inverse = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self.eps)
+        y, *_ = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self.eps)
         if x.numel() == x.shape[1]:  # One value: Caffe gets exact zeros, torch noise and NaN.
             y, variance = x - x, torch.zeros_like(variance)
-        return [y, inverse, x, mean, variance]
+        return [y, mean, variance]
+
+    def _by_stored(self, x: Tensor, params: Tensors) -> Normalized:
+        factor = torch.where(params[2] == 0, 0, 1 / params[2])
+        return Normalized(x, params[0] * factor, params[1] * factor, self.eps, of_batch=False)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        super().forward(bottom, top)
-        self.accumulate([blob.data for blob in self.params], self.kept)
+        x, params = bottom[0].data, [blob.data for blob in self.params]
+        if self.use_stored:
+            self._normalized = self._by_stored(x, params)
+        else:
+            mean, variance = torch.batch_norm_update_stats(x, None, None, 0)
+            count = x.numel() // x.shape[1]
+            self.accumulate(params, [mean, variance * (count / max(count - 1, 1))])
+            if count == 1:  # Caffe gets exact zeros, where torch would give noise.
+                x, mean = x - x, mean - mean
+            self._normalized = Normalized(x, mean, variance, self.eps, of_batch=True)
+        top[0].data_buffer.put(None, self._normalized)
+
+    def forget(self) -> None:
+        vars(self).pop("_normalized", None)
 
     def accumulate(self, totals: Tensors, kept: Tensors) -> None:
         """Add the batch's statistics, which `compute` has kept, to the sums."""
         if not self.use_stored:
-            terms: list[Tensor | float] = [kept[2].detach(), kept[3].detach(), 1]
+            terms: list[Tensor | float] = [kept[0].detach(), kept[1].detach(), 1]
             for total, term in zip(totals, terms, strict=True):
                 total.mul_(self._decay).add_(term)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Writes the bottom's diff whether it is wanted or not."""
-        dy, inverse = top[0].diff, self.kept[0]
-        if self.use_stored:
-            bottom[0].diff = dy * inverse.view(-1, *(1,) * (dy.dim() - 2))
-            return
-        _, x, mean, _ = self.kept
-        # The CUDA kernel wants a factor, though there is none to learn.
-        ones, only_x = torch.ones_like(mean), [True, False, False]
-        bottom[0].diff, *_ = torch.ops.aten.native_batch_norm_backward(
-            layout.like(dy, x), x, ones, None, None, mean, inverse, True, self.eps, only_x
-        )
+        ready = top[0].diff_buffer.promise
+        if isinstance(ready, ScaledDiff) and ready.source is self._normalized:
+            dx, ready.below = ready.below, None
+            if dx is not None:
+                bottom[0].give_diff(dx)
+                return
+        bottom[0].give_diff(self._normalized.gradients(top[0].diff)[0])
 
 
 class LRN(Layer, kind="LRN"):
@@ -110,6 +122,7 @@ class LRN(Layer, kind="LRN"):
         self.reads_top = self.across = options.norm_region == options.ACROSS_CHANNELS
         if options.local_size % 2 == 0:
             raise DefinitionError(f"local_size must be odd, not {options.local_size}.")
+        self._response = Response(options.local_size, options.alpha, options.beta, options.k)
         if not self.across and options.k != 1:
             self.warn("WITHIN_CHANNEL ignores k, as in Caffe.")
 
@@ -123,22 +136,22 @@ class LRN(Layer, kind="LRN"):
             base = self._neighbours(x * x).mul_(options.alpha / size).add_(options.k)
         else:
             base = 1 + options.alpha * torch.nn.functional.avg_pool2d(x * x, size, 1, size // 2)
-        if options.beta == 0.75:  # The usual value. Roots are several times faster than a power.
-            root = base.rsqrt()
-            factor = root * root.sqrt()
+        return [x * self._response.factor(base)]
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if self.across:
+            x = bottom[0].data.contiguous(memory_format=torch.channels_last)
+            top[0].data, self.kept = self._response.forward(x), [x]
         else:
-            factor = base**-options.beta
-        return [x * factor, base, factor]
+            super().forward(bottom, top)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Across channels, it writes the bottom's diff whether it is wanted or not."""
         if not self.across:
             super().backward(top, propagate_down, bottom)
             return
-        (base, factor), dy, options = self.kept, top[0].diff, self._options
-        pull = self._neighbours((top[0].data * dy).div_(base))
-        weight = -2 * options.alpha * options.beta / options.local_size
-        bottom[0].diff = (factor * dy).addcmul_(bottom[0].data, pull, value=weight)
+        x, y = bottom[0].data, top[0].data
+        bottom[0].give_diff(self._response.backward(self.kept[0], x, y, top[0].diff))
 
     def _neighbours(self, values: Tensor) -> Tensor:
         total = values.clone()

@@ -74,6 +74,7 @@ class Pooling(Layer, kind="Pooling"):
     """MAX takes the first maximum in row order. Its second top holds `row * width + column`."""
 
     top_count = (1, 2)
+    fresh_tops = True
 
     def configure(self) -> None:
         options = self.definition.pooling_param
@@ -174,7 +175,7 @@ class Pooling(Layer, kind="Pooling"):
             # These kernels take only the shape and the layout from x.
             dy, x = layout.channels_last(dy), layout.channels_last(x)
             aten = torch.ops.aten
-            bottom[0].diff = (
+            bottom[0].give_diff(
                 aten.max_pool2d_with_indices_backward(dy, x, *window, 1, self._ceil, self.kept[0])
                 if self.is_max
                 else aten.avg_pool2d_backward(dy, x, *window, self._ceil, True, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -36,6 +37,8 @@ from pycaffe_lite.layer_types.blob import to_array
 from pycaffe_lite.layer_types.sources import Source
 from pycaffe_lite.logs import glog
 from pycaffe_lite.rng import GlibcRand, RandomStream
+
+_VALUES_AHEAD = 2**22  # Large batches take the net so long that one in hand is enough.
 
 
 class _Prepared(NamedTuple):
@@ -100,9 +103,9 @@ class _Images(RecordSource):
             images, labels, restarts = load()
             return [self.context.staged(images), self.context.staged(labels)], restarts
 
-        self._batches = ReadAhead(
-            load_and_stage, self.definition.data_param.prefetch, parts | transform.random_parts()
-        )
+        fitting = max(_VALUES_AHEAD // max(math.prod(self.shapes[0]), 1), 1)
+        depth = min(self.definition.data_param.prefetch, fitting)
+        self._batches = ReadAhead(load_and_stage, depth, parts | transform.random_parts())
         self.resources.callback(self._batches.close)
 
     def hidden_parts(self) -> Mapping[str, Stateful]:

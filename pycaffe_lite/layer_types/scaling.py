@@ -19,6 +19,8 @@ from pycaffe_lite.layer_types.base import (
     canonical_axis,
     log_skipped_filler,
 )
+from pycaffe_lite.layer_types.blob import Blob
+from pycaffe_lite.layer_types.deferred import Normalized, ScaledDiff
 
 
 class _Broadcast(Layer):
@@ -113,7 +115,21 @@ class Scale(_Broadcast, kind="Scale"):
         if self.bounds != [None, None]:  # caffe-windows overwrites the factor itself.
             factor = self.params[0] if self.learned else bottom[1]
             factor.data = factor.data.clamp(*self.bounds)
-        super().forward(bottom, top)
+        source, self._normalized = bottom[0].data_buffer.promise, None
+        if isinstance(source, Normalized) and self._scales_channels_of(source.x, bottom[0].shape):
+            self._normalized = source
+            top[0].give_data(source(*(blob.data for blob in self.params)))
+        else:
+            super().forward(bottom, top)
+
+    def forget(self) -> None:
+        self.kept, self._normalized = (), None
+
+    def _scales_channels_of(self, x: Tensor, shape: Shape) -> bool:
+        """For each channel there must be more than one value, or Caffe's backward is another."""
+        by_channel = self._lined_up == shape[1:2] + (1,) * (len(shape) - 2)
+        plain = self.learned and by_channel and self.params[0].shape == shape[1:2]
+        return plain and x.shape == shape and x.numel() > shape[1]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         factor = self._operand(inputs, params)
@@ -122,11 +138,16 @@ class Scale(_Broadcast, kind="Scale"):
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         dy, in_place = top[0].diff, top[0] is bottom[0]
-        factor = self.params[0] if self.learned else bottom[1]
+        factor, source = self.params[0] if self.learned else bottom[1], self._normalized
+        if source and propagate_down[0] and (in_place or bottom[0].data_buffer.promise is source):
+            self._backward_with(source, dy, bottom[0])
+            return
         if self.has_bias and self.wants_gradient[-1]:
             self.params[-1].add_to_diff(self._total(dy))
         if self.wants_gradient[0] if self.learned else propagate_down[1]:
-            product = dy * (self.kept[0] if in_place else bottom[0].data)
+            product = dy * (
+                bottom[0].data if not in_place else source() if source else self.kept[0]
+            )
             one_to_one = factor.count == top[0].count
             # In the last two cases Caffe stores the gradient, where it should add it.
             if not self.learned or one_to_one or self._outer == 1 < factor.count:
@@ -137,3 +158,16 @@ class Scale(_Broadcast, kind="Scale"):
                 bottom[0].diff = product  # Caffe's scratch space, which shows in the patch lines.
         if propagate_down[0]:
             bottom[0].diff = dy * factor.data.reshape(self._lined_up)
+
+    def _backward_with(self, source: Normalized, dy: Tensor, bottom: Blob) -> None:
+        """Together with the BatchNorm layer below."""
+        factor = self.params[0]
+        dx, d_factor, d_bias = source.gradients(dy, factor.data)
+        if self.has_bias and self.wants_gradient[1]:
+            self.params[1].add_to_diff(d_bias)
+        if self.wants_gradient[0]:
+            if self._outer == 1 < factor.count:
+                factor.clear_diff()
+            factor.add_to_diff(d_factor)
+        lined_up = factor.data.reshape(self._lined_up).clone()  # The update will change it.
+        bottom.diff_buffer.put(None, ScaledDiff(dy, lined_up, source, dx))

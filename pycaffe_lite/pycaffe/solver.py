@@ -30,7 +30,7 @@ class _Script(Listener):
         self.on_gradients_ready: list[Callable[[], None]] = []
         self.resume_file: str | None = None
         self.resume_exactly = True
-        self._checked = False
+        self.has_stepped = False
 
     def solve_started(self, solver: EngineSolver) -> None:
         if self.resume_file is not None:
@@ -40,8 +40,8 @@ class _Script(Listener):
             solver.restore(self.resume_file, exact=self.resume_exactly)
 
     def steps_started(self, solver: EngineSolver) -> None:
-        if not self._checked:  # Only now has the script had its chance to load weights.
-            self._checked, nodes = True, solver.net.nodes
+        if not self.has_stepped:  # Only now has the script had its chance to load weights.
+            self.has_stepped, nodes = True, solver.net.nodes
             traps.warn_of_spoiled_gradients(nodes)
             traps.warn_of_zero_weights(nodes, lambda layer: not layer.params[0].data.any())
 
@@ -98,9 +98,9 @@ class Solver:
         with Working(self._context):
             self._engine.step(iters)
 
-    def solve(self, resume_file: File | None = None, *, as_caffe: bool = False) -> None:
+    def solve(self, resume_file: File | None = None, *, as_caffe: bool | None = None) -> None:
         """Train up to `max_iter`, from a solver state if one is given, as by `restore`."""
-        self._script.resume_exactly = not as_caffe
+        self._script.resume_exactly = self._is_exact(as_caffe)
         self._script.resume_file = (
             None if resume_file is None else readable(resume_file, BadWeightsFile)
         )
@@ -117,10 +117,14 @@ class Solver:
         with Working(self._context):
             self._engine.snapshot()
 
-    def restore(self, resume_file: File, *, as_caffe: bool = False) -> None:
+    def restore(self, resume_file: File, *, as_caffe: bool | None = None) -> None:
         """From a snapshot of ours, data and random streams go back too, unless `as_caffe`."""
         with Working(self._context):
-            self._engine.restore(readable(resume_file, BadWeightsFile), exact=not as_caffe)
+            self._engine.restore(readable(resume_file, BadWeightsFile), self._is_exact(as_caffe))
+
+    def _is_exact(self, as_caffe: bool | None) -> bool:
+        """A script that rolls back, as after a NaN, counts on getting other batches."""
+        return not (self._script.has_stepped if as_caffe is None else as_caffe)
 
     def share_weights(self, net: Net) -> None:
         net.share_with(self.net)

@@ -199,6 +199,7 @@ def _run(
         if start is not None:
             start.apply(run)
         run.catch_up_with_root()
+        run.releaser.early = True
         traps.warn_of_spoiled_gradients(run.net.nodes)
         traps.warn_of_zero_weights(run.net.nodes, lambda layer: not layer.params[0].data.any())
         with signals.steering(run, signal_effects or {}):

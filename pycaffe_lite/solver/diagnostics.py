@@ -2,54 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-from torch import Tensor
-
-from pycaffe_lite.layer_types.blob import Blob, mean_magnitude
+from pycaffe_lite.layer_types.blob import Blob, mean_magnitude, mean_of
+from pycaffe_lite.layer_types.deferred import current_diff
 from pycaffe_lite.logs.patch_lines import PatchLine
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.solver.events import Listener
 from pycaffe_lite.solver.solver import Solver
 
-_BLOB_NAME_PARTS = ("Convolution", "InnerProduct", "conv", "fc", "ip")
+
+def _columns(line: PatchLine, net: Net) -> list[Blob]:
+    """Blobs match by case and anywhere in the name: `flip` is in, `Conv1` is not."""
+    if line.name == "blob":
+        return [net.blobs[name] for name in line.columns(net.blobs, ())]
+    layers = (layer for layer in net.layers if layer.params)
+    return [layer.params[0] for layer in layers if any(part in layer.kind for part in line.parts)]
 
 
-def _blob_diffs(net: Net) -> Iterable[Tensor]:
-    """The match is by case and anywhere in the name: `flip` is in, `Conv1` is not."""
-    return (b.diff for name, b in net.blobs.items() if any(p in name for p in _BLOB_NAME_PARTS))
-
-
-def _first_params(net: Net, *type_parts: str) -> list[Blob]:
-    return [
-        layer.params[0]
-        for layer in net.layers
-        if layer.params and any(part in layer.kind for part in type_parts)
-    ]
-
-
-def _update_ratios(net: Net) -> Iterable[Tensor]:
+def _update_ratio(blob: Blob) -> float:
     """The diff holds the finished update by now, and the weights have not yet moved."""
-    return (
-        blob.diff / blob.data
-        for blob in _first_params(net, "Convolution", "InnerProduct", "InnerDistance")
-    )
-
-
-_MEASURED: dict[str, Callable[[Net], Iterable[Tensor]]] = {
-    "blob": _blob_diffs,
-    "scale": lambda net: (blob.data for blob in _first_params(net, "Scale")),
-    "parameter": lambda net: (blob.data for blob in _first_params(net, "Parameter")),
-    "prelu": lambda net: (blob.data for blob in _first_params(net, "PReLU")),
-    "weight": _update_ratios,
-}
+    return mean_of(lambda update, w: (update / w).abs_(), current_diff(blob), blob.data)
 
 
 class Diagnostics(Listener):
     def __init__(self, lines: Sequence[PatchLine]) -> None:
         self._lines = lines
 
+    def iteration_started(self, solver: Solver) -> None:
+        for line in self._lines:
+            if line.name == "blob":
+                solver.releaser.measured = _columns(line, solver.net) if solver.displaying else ()
+
     def update_ready(self, solver: Solver) -> None:
-        if solver.displaying:
-            for line in self._lines:
-                line.log(map(mean_magnitude, _MEASURED[line.name](solver.net)))
+        if not solver.displaying:
+            return
+        measures = {"blob": solver.releaser.diff_size, "weight": _update_ratio}
+        for line in self._lines:
+            measure = measures.get(line.name, lambda blob: mean_magnitude(blob.data))
+            self.report(solver, line, map(measure, _columns(line, solver.net)))
+
+    def report(self, solver: Solver, line: PatchLine, values: Iterable[float]) -> None:
+        line.log(values)

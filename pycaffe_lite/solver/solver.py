@@ -20,6 +20,7 @@ from pycaffe_lite.layer_types.blob import to_array
 from pycaffe_lite.layer_types.context import Context
 from pycaffe_lite.logs import glog
 from pycaffe_lite.net.net import Net
+from pycaffe_lite.net.releasing import Releaser
 from pycaffe_lite.net.scores import Score
 from pycaffe_lite.net.weights import WeightLoader
 from pycaffe_lite.solver import nets, resuming, run_record
@@ -93,6 +94,7 @@ class Solver:
             self.test_nets: list[Net] = list(map(resources.enter_context, wanted))
             self._tests = Tests(self.test_nets, self.net, options.test_iter)
             self.updater = Updater(options, self.net, rule, self._tell)
+            self.releaser = Releaser(self.net)
             self.iteration = 0
             self.loss = MovingLoss(options.average_loss)
             self.requests = Requests()
@@ -133,6 +135,8 @@ class Solver:
     def step(self, iterations: int) -> None:
         options = self.options
         self.loss.start()
+        if iterations > 0:
+            self.updater.allocate()
         self._tell("steps_started")
         self._attend_to_requests()
         for _ in range(iterations):
@@ -161,16 +165,21 @@ class Solver:
         """Returns the mean loss of the passes."""
         total = self._forward()
         for _ in range(self.options.iter_size - 1):
-            self.net.backward()
+            self._backward()
             total += self._forward()
         with self.team.averaging(self.net):
-            self.net.backward()
+            self._backward()
         return total.div_(self.options.iter_size)
 
     def _forward(self) -> Tensor:
+        self.releaser.before_forward()
         loss = self.net.forward()
         self._tell("forward_finished", loss)
         return loss
+
+    def _backward(self) -> None:
+        with self.releaser.during_backward():
+            self.net.backward()
 
     def apply_update(self) -> None:
         """From the gradients in the parameters' diffs. The caller counts the iteration."""

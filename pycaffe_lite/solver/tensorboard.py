@@ -9,21 +9,20 @@ from pathlib import Path
 
 from pycaffe_lite.errors import OutputError, import_extra
 from pycaffe_lite.formats import files
-from pycaffe_lite.layer_types.blob import mean_magnitude
 from pycaffe_lite.logs import glog, series_names
 from pycaffe_lite.logs.patch_lines import PatchLine
 from pycaffe_lite.net.scores import Score, current_scores
-from pycaffe_lite.solver.diagnostics import _MEASURED
-from pycaffe_lite.solver.events import Listener
+from pycaffe_lite.solver.diagnostics import Diagnostics
 from pycaffe_lite.solver.solver import Solver
 
 
-class TensorBoard(Listener):
+class TensorBoard(Diagnostics):
     """Writes events directly: `SummaryWriter` would respell the names, and start a thread."""
 
     def __init__(self, folder: str, lines: Sequence[PatchLine]) -> None:
         library = import_extra("tensorboardX.event_file_writer", "tensorboard", "--tensorboard")
-        self._event, self._lines, self._folder = library.event_pb2.Event, lines, folder
+        super().__init__(lines)
+        self._event, self._folder = library.event_pb2.Event, folder
         self._failed = False
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -44,14 +43,11 @@ class TensorBoard(Listener):
         if solver.displaying:
             self._record(solver, [series_names.RATE], [rate])
 
-    def update_ready(self, solver: Solver) -> None:
-        if not solver.displaying:
-            return
+    def report(self, solver: Solver, line: PatchLine, values: Iterable[float]) -> None:
         net = solver.net
         layers = [(layer.name, layer.kind) for layer in net.layers if layer.params]
-        for line in self._lines:
-            names = series_names.in_group(line.name, line.columns(net.blobs, layers))
-            self._record(solver, names, map(mean_magnitude, _MEASURED[line.name](net)))
+        names = series_names.in_group(line.name, line.columns(net.blobs, layers))
+        self._record(solver, names, values)
 
     def test_finished(
         self, solver: Solver, index: int, loss: float, scores: Sequence[Score]

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite.formats.schema import Message
-from pycaffe_lite.layer_types.blob import joint_l2_norm
+from pycaffe_lite.layer_types.blob import Blob, joint_l2_norm
+from pycaffe_lite.layer_types.deferred import Borrowed, OuterProduct, current_diff
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.params import Param
 from pycaffe_lite.solver import fused_sgd
@@ -42,8 +43,23 @@ class Updater:
             for param, rule in zip(self._params.learnable, self._rules, strict=True)
         ]
 
+    @cached_property
+    def _at_rest(self) -> set[Blob]:
+        """Frozen parameters, whose update and history stay zero while they have no gradient."""
+        parts = zip(self._params.learnable, self._rules, self._history, strict=True)
+        return {
+            param.blob
+            for param, rule, history in parts
+            if param.spec.lr_mult == 0 and isinstance(rule, SGD) and not history[0].any()
+        }
+
+    def allocate(self) -> None:
+        """Before the first pass, so that what lasts does not lie scattered among what does not."""
+        _ = self._history
+
     def history_in_file_order(self) -> list[Tensor]:
         """The first tensor of every parameter, then the second of every one that has two."""
+        vars(self).pop("_at_rest", None)  # The caller may write to them.
         return [t for run in zip_longest(*self._history) for t in run if t is not None]
 
     def apply(self, rate: float, iteration: int, shown: bool) -> None:
@@ -53,15 +69,19 @@ class Updater:
             self._clip([p.blob.diff for p in params], options.clip_gradients, "gradients_clipped")
         clamps = options.HasField("clamp_weights_lower") or options.HasField("clamp_weights_upper")
         at_once = not (shown or clamps or options.clip_weights >= 0)
+        moving = []
         for param, rule, history in zip(params, self._rules, self._history, strict=True):
+            if param.blob.diff_buffer.is_blank and param.blob in self._at_rest:
+                continue
+            moving.append(param.blob)
             own = _product(rate if rule.fixed_rate is None else rule.fixed_rate, param.spec.lr_mult)
             self._work_out(param, rule, history, own, iteration, at_once)
         if not at_once:
             self._limit_weights([param.blob.data for param in params], clamps)
             if shown:
                 self._tell("update_ready")
-            for param in params:
-                param.blob.data.sub_(param.blob.diff)
+            for blob in moving:
+                blob.data.sub_(current_diff(blob))
 
     def _work_out(
         self,
@@ -72,15 +92,23 @@ class Updater:
         iteration: int,
         subtract: bool,
     ) -> None:
-        options, weights, gradient = self._options, param.blob.data, param.blob.diff
+        options, weights = self._options, param.blob.data
+        decay = _product(options.weight_decay, param.spec.decay_mult)
+        fused = self._can_fuse(rule) and fused_sgd.fits(weights, history[0], rate)
+        factors, momentum = param.blob.diff_buffer.promise, rule.options.momentum
+        if fused and isinstance(factors, OuterProduct):
+            # The gradient goes straight into the history, which leaves only the decay to the step.
+            alpha = rate / options.iter_size / momentum
+            history[0].addmm_(factors.left.T, factors.right, alpha=alpha)
+            fused_sgd.step(weights, weights, history[0], momentum, rate * decay, 0, subtract)
+            param.blob.diff_buffer.put(None, Borrowed(history[0]))
+            return
+        gradient = param.blob.diff
         if options.iter_size > 1:
             gradient.mul_(1 / options.iter_size)
-        decay = _product(options.weight_decay, param.spec.decay_mult)
-        if self._can_fuse(rule) and fused_sgd.fits(weights, history[0], rate):
-            fused_sgd.step(
-                weights, gradient, history[0], rule.options.momentum, rate, decay, subtract
-            )
-            param.blob.diff_buffer.put(None, history[0].clone)
+        if fused:
+            fused_sgd.step(weights, gradient, history[0], momentum, rate, decay, subtract)
+            param.blob.diff_buffer.put(None, Borrowed(history[0]))
             return
         if decay:
             gradient.add_(PENALTIES[options.regularization_type](weights), alpha=decay)

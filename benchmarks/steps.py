@@ -1,0 +1,95 @@
+"""Time solver steps of a net in models/classics, from the log of any program that trains it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import harness
+import numpy as np
+from harness import OURS, ROOT, Contestant
+
+from pycaffe_lite.data import databases, datum, images
+from pycaffe_lite.formats import schema
+
+TRAIN = Contestant("train", OURS)
+_LOOP = """
+import sys, pycaffe_lite as caffe
+solver = caffe.get_solver(sys.argv[3])
+for _ in range(solver.param.max_iter):
+    solver.step(1)
+"""
+SCRIPT = Contestant("solver.step", (sys.executable, "-c", _LOOP))
+
+# A multistep policy logs its steps, and so marks two iterations without displaying them.
+_SOLVER = """net: "net.prototxt" solver_mode: CPU random_seed: 1 snapshot_after_train: false
+base_lr: 1e-4 momentum: 0.9 weight_decay: 5e-4 lr_policy: "multistep" gamma: 1
+stepvalue: [{first}, {last}] max_iter: {total} display: {display} iter_size: {iter_size}"""
+
+
+class Measure(NamedTuple):
+    milliseconds: float  # of one step
+    peak_mib: float
+
+
+def write_images(folder: Path, count: int, shape: tuple[int, ...], jpeg: bool = False) -> None:
+    """Seeded noise. For JPEG it is smoothed, to be about as hard to decode as a photograph."""
+    random = np.random.default_rng(0)
+
+    def record(label: int) -> bytes:
+        image = random.integers(0, 256, shape, np.uint8)
+        if not jpeg:
+            return datum.encode(image, label)
+        smooth = cv2.GaussianBlur(image.transpose(1, 2, 0), (0, 0), 1).transpose(2, 0, 1)
+        content = images.encode(smooth, "jpg")
+        return schema.Datum(data=content, label=label, encoded=True).SerializeToString()
+
+    entries = ((b"%08d" % i, record(i % 10)) for i in range(count))
+    databases.write(str(folder / "train_lmdb"), "lmdb", entries)
+
+
+def write_net(folder: Path, name: str, batch: int | None = None, transform: str = "") -> None:
+    text = (ROOT / f"models/classics/{name}.prototxt").read_text()
+    text = text.replace("transform_param {", f"transform_param {{ {transform}")
+    text = re.sub(r"batch_size: \d+", f"batch_size: {batch}", text) if batch else text
+    (folder / "net.prototxt").write_text(text)
+
+
+def measure(
+    contestant: Contestant, folder: Path, steps: int, display: int = 10**6, iter_size: int = 1
+) -> Measure:
+    """The first iteration, which is displayed, is left out, with the start of the second."""
+    first = max(steps // 10, 1) if steps > 1 else 0
+    last = first + steps
+    fields = {"display": display, "iter_size": iter_size}
+    text = _SOLVER.format(first=first, last=last, total=last + 1, **fields)
+    (folder / "solver.prototxt").write_text(text)
+    run = harness.train(contestant, "solver.prototxt", folder)
+    if ends := [float(time) for time in re.findall(r"Step ended at (\S+)", run.log)]:
+        seconds = ends[last] - ends[first]
+    else:
+        stamps = re.findall(r"I\d{4} (\S+) .*MultiStep Status", run.log)
+        start, end = (datetime.strptime(stamp, "%H:%M:%S.%f") for stamp in stamps)
+        seconds = (end - start).total_seconds() % 86400
+    found = Measure(1000 * seconds / steps, run.peak_mib)
+    print(
+        f"{folder.name}, {contestant.name}: {found[0]:.1f} ms, {found[1]:.0f} MiB", file=sys.stderr
+    )
+    return found
+
+
+def race(
+    contestants: list[Contestant], folder: Path, steps: int, rounds: int, **solver: int
+) -> dict[str, Measure]:
+    """Take turns, so that a busy spell hits all alike. Gives each one's median run."""
+    runs = [[measure(each, folder, steps, **solver) for each in contestants] for _ in range(rounds)]
+    medians = (sorted(own)[(rounds - 1) // 2] for own in zip(*runs, strict=True))
+    return {each.name: median for each, median in zip(contestants, medians, strict=True)}
+
+
+def faster(contestants: list[Contestant], folder: Path, steps: int) -> Contestant:
+    return min(contestants, key=lambda each: measure(each, folder, steps))
