@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import os
 import statistics
-import sys
 import tempfile
 import timeit
 from pathlib import Path
@@ -17,7 +16,6 @@ from pathlib import Path
 import harness
 import steps
 import torch
-from harness import ROOT, Contestant
 from torch.utils.flop_counter import FlopCounterMode
 from torch_nets import NETS
 
@@ -32,7 +30,6 @@ HEADINGS = (
         "`solver.step`",
     ),
 )
-_KEPT_HEAP = (("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", str(2**40)))
 
 
 def peak_flops() -> float:
@@ -48,11 +45,6 @@ def step_flops(name: str) -> float:
     return 3 * counter.get_total_flops()
 
 
-def by_hand(name: str, form: str) -> Contestant:
-    program = (sys.executable, str(ROOT / "benchmarks/torch_nets.py"), name, form)
-    return Contestant(f"PyTorch, {form}", program, environment=_KEPT_HEAP * (form == "tuned"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     harness.add_flags(parser, rounds=3)
@@ -66,7 +58,7 @@ def main() -> None:
             folder, (_, batch, count) = Path(temporary), NETS[name]
             steps.write_images(folder, 3 * batch[0], batch[1:])
             steps.write_net(folder, name)
-            forms = [by_hand(name, form) for form in ("plain", "tuned")]
+            forms = [steps.by_hand(name, form) for form in ("plain", "tuned")]
             peers = [
                 steps.faster(choices, folder, max(count // 2, 2)) for choices in (caffes, forms)
             ]

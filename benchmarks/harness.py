@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,19 +46,30 @@ def caffe(path: str, threads: int) -> Contestant:
     return Contestant(name, (path,), environment=(("OPENBLAS_NUM_THREADS", str(threads)),))
 
 
+def _resident(pid: int) -> int:
+    """In bytes: on Linux the most so far, elsewhere the size now."""
+    with suppress(OSError, IndexError):
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+    with suppress(psutil.Error):
+        return psutil.Process(pid).memory_info().rss
+    return 0
+
+
 def train(contestant: Contestant, solver: str, folder: Path) -> Run:
-    """Wall time from start to exit, and the largest resident size seen at 20 ms intervals."""
+    """Wall time from start to exit, and the largest resident size."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:]])}
     if contestant.program[0] != sys.executable:
         environment = dict(os.environ)
     environment |= dict(contestant.environment)
     command = [*contestant.program, "train", "--solver", solver, *contestant.flags]
-    peak, start = 0, time.perf_counter()
+    peak, pause, start = 0, 0.01, time.perf_counter()
     with (folder / "log").open("w") as log:
-        process = psutil.Popen(command, cwd=folder, env=environment, stderr=log)
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
+        process = subprocess.Popen(command, cwd=folder, env=environment, stderr=log)
+        waiter = threading.Thread(target=process.wait)
+        waiter.start()
+        while waiter.is_alive():  # Rarely, since each look takes a core from the contestant.
+            peak, pause = max(peak, _resident(process.pid)), min(1.2 * pause, 0.25)
+            waiter.join(pause)
     run = Run(time.perf_counter() - start, peak / 2**20, (folder / "log").read_text())
     if process.returncode:
         raise subprocess.SubprocessError(f"{contestant.name} failed:\n{run.log[-2000:]}")

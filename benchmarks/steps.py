@@ -24,6 +24,7 @@ for _ in range(solver.param.max_iter):
     solver.step(1)
 """
 SCRIPT = Contestant("solver.step", (sys.executable, "-c", _LOOP))
+_KEPT_HEAP = (("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", str(2**40)))
 
 # A multistep policy logs its steps, and so marks two iterations without displaying them.
 _SOLVER = """net: "net.prototxt" solver_mode: CPU random_seed: 1 snapshot_after_train: false
@@ -34,6 +35,11 @@ stepvalue: [{first}, {last}] max_iter: {total} display: {display} iter_size: {it
 class Measure(NamedTuple):
     milliseconds: float  # of one step
     peak_mib: float
+
+
+def by_hand(name: str, form: str) -> Contestant:
+    program = (sys.executable, str(ROOT / "benchmarks/torch_nets.py"), name, form)
+    return Contestant(f"PyTorch, {form}", program, environment=_KEPT_HEAP * (form == "tuned"))
 
 
 def write_images(folder: Path, count: int, shape: tuple[int, ...], jpeg: bool = False) -> None:

@@ -1,7 +1,7 @@
 """The nets of models/classics as a PyTorch user would write them, and a loop that times them.
 
-Usage: torch_nets.py NET plain|tuned train --solver FILE, of which only max_iter counts. The tuned
-form has channels last and fused SGD. The batch is already in memory.
+Usage: torch_nets.py NET plain|tuned|gpu train --solver FILE, of which only max_iter counts. The
+tuned form has channels last and fused SGD. The batch is already on the device.
 """
 
 from __future__ import annotations
@@ -132,6 +132,8 @@ def main(name: str, form: str, *flags: str) -> None:
     (iterations,) = re.findall(r"max_iter: (\d+)", Path(flags[-1]).read_text())
     tuned, net = form == "tuned", NETS[name]
     layout = torch.channels_last if tuned else torch.contiguous_format
+    torch.set_default_device("cuda" if form == "gpu" else "cpu")
+    torch.backends.cudnn.allow_tf32 = False
     model = nn.Sequential(*net.layers()).to(memory_format=layout)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4, 0.9, weight_decay=5e-4, fused=tuned)
     x, labels = torch.randn(net.batch).to(memory_format=layout), torch.randint(10, net.batch[:1])

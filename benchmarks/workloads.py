@@ -1,4 +1,4 @@
-"""Time large VGG batches on both engines, a JPEG database, the patch lines, and start-up."""
+"""Time large VGG batches on both engines, a JPEG database, the patch lines, start-up and a GPU."""
 
 from __future__ import annotations
 
@@ -74,11 +74,24 @@ def start(folder: Path, options: argparse.Namespace) -> None:
     print(f"One iteration of LeNet: {caffe.seconds:.2f} s in Caffe, {ours.seconds:.2f} s here.")
 
 
+def gpu(folder: Path, options: argparse.Namespace) -> None:
+    """So many steps that the work still queued on the device does not count."""
+    print("| Net, batch | PyTorch (ms) | `train --gpu 0` (ms) | Speed |\n|---|---|---|---|")
+    for name, (_, batch, count) in NETS.items():
+        (own := folder / name).mkdir()
+        steps.write_images(own, 3 * batch[0], batch[1:])
+        steps.write_net(own, name)
+        contestants = [steps.by_hand(name, "gpu"), Contestant("train", OURS, ("--gpu", "0"))]
+        found = steps.race(contestants, own, max(5 * count, 100), options.rounds).values()
+        peer, ours = (run.milliseconds for run in found)
+        print(f"| {name}, {batch[0]} | {peer:.1f} | {ours:.1f} | {peer / ours:.2f}x |", flush=True)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (vgg, jpeg, lines, start)}
+    parts = {part.__name__: part for part in (vgg, jpeg, lines, start, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     harness.add_flags(parser, rounds=3)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="|".join(parts))
+    parser.add_argument("parts", nargs="*", default=list(parts)[:-1], metavar="|".join(parts))
     parser.add_argument("--batches", type=int, nargs="+", default=[64, 128, 256])
     options = parser.parse_args()
     for name in options.parts:

@@ -3,6 +3,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from google.protobuf.message import DecodeError
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -204,3 +205,30 @@ def test_hdf5_output_keeps_every_pass(cli):
     with h5py.File("o.h5") as file:
         assert file["data"].shape == (6, 2, 2, 2)
         assert file["label"][:, 0, 0, 0].tolist() == [0, 1, 2, 3, 4, 0]
+
+
+@given(
+    st.fixed_dictionaries(
+        {},
+        optional={
+            **dict.fromkeys(("channels", "height", "width", "label"), st.integers(-300, 2**31 - 1)),
+            "data": st.binary(max_size=200),
+            "float_data": st.lists(st.floats(width=32), max_size=3),
+            "encoded": st.booleans(),
+        },
+    ),
+    st.integers(0, 3),
+    st.binary(max_size=3),
+)
+def test_the_quick_reading_of_a_record_is_protobufs(fields, cut, extra):
+    whole = schema.Datum(**fields).SerializeToString()
+    value = whole[: len(whole) - cut] + extra
+    try:
+        message = schema.Datum.FromString(value)
+    except DecodeError:
+        with pytest.raises(DataError, match="not a Datum"):
+            datum._parse("db", b"key", value)
+    else:
+        found, data = datum._parse("db", b"key", value)
+        assert found == tuple(getattr(message, name) for name in found._fields)
+        assert data == message.data

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,6 +24,10 @@ Images: TypeAlias = Sequence[NDArray[Any]] | NDArray[Any]
 
 _FLOAT_TAG = 6 << 3 | 5  # field 6, four bytes
 _TAGGED_FLOAT = np.dtype([("tag", "u1"), ("value", "<f4")])
+# A record as Caffe writes it: the sizes and the length of `data`; then, after it, label and flag.
+_VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
+_HEAD = re.compile(rb"((?:[\x08\x10\x18]%b){0,3})\x22(%b)" % (_VARINT, _VARINT))
+_TAIL = re.compile(rb"(?:[\x28\x38]%b){0,2}" % _VARINT)
 
 
 class Records(NamedTuple):
@@ -35,9 +41,8 @@ def decode(stored: Sequence[Entry], source: str, color: bool | None = None) -> R
 
     `color` forces encoded images to three channels or to one.
     """
-    datums = [_parse(source, key, value) for key, value in stored]
+    datums, pixels = zip(*(_parse(source, key, value) for key, value in stored), strict=True)
     labels = [datum.label for datum in datums]
-    pixels = [datum.data for datum in datums]
     forms = {(d.channels, d.height, d.width, d.encoded) for d in datums}
     shape = (datums[0].channels, datums[0].height, datums[0].width)
     is_plain = len(forms) == 1 and not datums[0].encoded and min(shape) > 0
@@ -45,10 +50,12 @@ def decode(stored: Sequence[Entry], source: str, color: bool | None = None) -> R
         batch = np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, *shape)
         return Records(batch, labels, {shape: _describe(source, stored[0][0])})
     found, shapes = [], dict[Shape, str]()
-    for (key, value), datum in zip(stored, datums, strict=True):
+    for (key, value), datum, data in zip(stored, datums, pixels, strict=True):
         name = _describe(source, key)
         found.append(
-            images.decode(datum.data, color, name) if datum.encoded else _raw(name, datum, value)
+            images.decode(bytes(data), color, name)
+            if datum.encoded
+            else _raw(name, datum, data, value)
         )
         shapes.setdefault(found[-1].shape, name)
     return Records(found, labels, shapes)
@@ -58,23 +65,51 @@ def _describe(source: str, key: bytes) -> str:
     return f'{source}: record "{key.decode(errors="backslashreplace")}"'
 
 
-def _parse(source: str, key: bytes, value: bytes) -> Message:
+class _Fields(NamedTuple):
+    channels: int
+    height: int
+    width: int
+    label: int
+    encoded: bool
+
+
+def _parse(source: str, key: bytes, value: bytes) -> tuple[_Fields, bytes | memoryview]:
+    """The small fields, and `data`. Where it can, it spares protobuf a message for each record.
+
+    After so many of those, protobuf has the C library give all free memory back to the system, and
+    the next pass pays for the page faults.
+    """
     try:
-        return schema.Datum.FromString(value)
+        if head := _HEAD.match(value):
+            end = head.end() + sum((byte & 127) << 7 * i for i, byte in enumerate(head[2]))
+            if end <= len(value) and _TAIL.fullmatch(value, end):
+                return _small_fields(head[1] + value[end:]), memoryview(value)[head.end() : end]
+        message = schema.Datum.FromString(value)
     except DecodeError:
         raise DataError(f"{_describe(source, key)} is not a Datum message.") from None
+    return _fields_of(message), message.data
 
 
-def _raw(name: str, datum: Message, value: bytes) -> NDArray[Any]:
+@functools.lru_cache(maxsize=2**17)
+def _small_fields(content: bytes) -> _Fields:
+    return _fields_of(schema.Datum.FromString(content))
+
+
+def _fields_of(message: Message) -> _Fields:
+    return _Fields(*(getattr(message, name) for name in _Fields._fields))
+
+
+def _raw(name: str, datum: _Fields, data: bytes | memoryview, value: bytes) -> NDArray[Any]:
     shape = (datum.channels, datum.height, datum.width)
-    values = np.frombuffer(datum.data, np.uint8) if datum.data else _floats(datum, value)
+    values = np.frombuffer(data, np.uint8) if data else _floats(value)
     if min(shape) < 1 or len(values) < math.prod(shape):
         raise DataError(f"{name} has the shape {shape}, but holds {len(values)} values.")
     return values[: math.prod(shape)].reshape(shape)
 
 
-def _floats(datum: Message, value: bytes) -> Floats:
+def _floats(value: bytes) -> Floats:
     """Caffe writes each float after a tag byte. A view of that run is far faster than a list."""
+    datum = schema.Datum.FromString(value)
     count = len(datum.float_data)
     if count:
         first, last = datum.float_data[0], datum.float_data[-1]

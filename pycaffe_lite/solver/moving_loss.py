@@ -42,7 +42,7 @@ class MovingLoss:
 
     def add(self, loss: Tensor) -> None:
         self._pending.append(loss)
-        if len(self._pending) >= (256 if loss.is_cpu else _MOST_PENDING):
+        if loss.is_cpu or len(self._pending) >= _MOST_PENDING:
             self._catch_up()
 
     @property
