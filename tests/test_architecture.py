@@ -86,3 +86,15 @@ def test_commands_and_flags_are_documented(command, cli):
     (page,) = [page for page in PAGES if f"\n## {command}\n" in page]
     for flag in set(re.findall(r"(?m)^  (--\w+)", cli(command, "--help").out)):
         assert f"`{flag}" in page
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/README.md")]:
+        text = page.read_text(encoding="utf-8")
+        for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", text):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings]
+                assert anchor in anchors, f"{page.name} links to {path}#{anchor}"

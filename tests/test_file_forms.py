@@ -108,6 +108,11 @@ def test_what_is_ambiguous_gets_its_cause(cli, fields, cause):
     assert cause in cli(*TRAIN).refusal()
 
 
+def test_an_empty_net(cli):
+    write_recipe("")
+    assert "net.prototxt: this net has no layers" in cli(*TRAIN).refusal()
+
+
 def test_files_in_the_wrong_place(cli):
     write_recipe(snapshot=3)
     cli(*TRAIN).ok()

@@ -74,6 +74,8 @@ def build_train_net(solver: Located, context: Context) -> Net:
     )
     glog.caffe(f"solver.cpp:{_TRAIN_FIELDS[source.field]}", f"Creating training net {origin}")
     definition = read_source(solver, source)
+    if not definition.message.layer:
+        raise DefinitionError(f"{definition.place}: this net has no layers. Is the file empty?")
     set_state(definition, schema.TRAIN, solver.message.train_state)
     return Net(definition, context)
 

@@ -125,10 +125,10 @@ def _best_tiling(g: Geometry, backward: bool) -> Winograd | None:
     best = min(itertools.product(*sides), key=cost, default=None)
     if best is None or 1.1 * cost(best) > g.work * (_DIRECT_BACKWARD if backward else 1):
         return None
-    # A piece should stay in the cache, but each reads all the filters again.
+    # A piece should stay in the caches of the threads, but each reads all the filters again.
     rows, across = best
     most = _MOST_POINT_VALUES // (rows.points * across.points * max(channels, outputs))
-    tiles = min(g.pairs // (channels + outputs) * 3, most)
+    tiles = min(g.pairs // (channels + outputs) * 3, most) * max(torch.get_num_threads() // 2, 1)
     return Winograd(rows, across, g.groups, max(-(-tiles // across.tiles), 1))
 
 

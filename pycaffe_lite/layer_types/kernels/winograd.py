@@ -116,7 +116,7 @@ class _Transform:
         return second(first(points.flatten(0, 1))).view(*self._image_shape, -1)
 
 
-_transform = functools.lru_cache(maxsize=128)(_Transform)
+_transform = functools.lru_cache(maxsize=256)(_Transform)
 
 
 @functools.lru_cache(maxsize=64)
