@@ -12,8 +12,10 @@ demo: $(READY)  ## Train the demo net
 $(RECIPES): $(READY)  ## Run a recipe of models/
 	$(BIN)/python models/$@/run.py
 
+# The tests share the cores, so idle threads must not spin.
+test: export OMP_WAIT_POLICY := passive
 test: $(READY)  ## Run all tests
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 lint: $(READY)  ## Check style and types
 	$(BIN)/python -m ruff check .

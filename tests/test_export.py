@@ -1,5 +1,6 @@
 """The export command: training nets, its options, and its verification."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -79,7 +80,8 @@ def test_pt2_runs_without_this_package(cli):
 def test_weights_go_out_and_come_back_unchanged(suffix, cli):
     randomized(DEPLOY)
     result = cli(*EXPORT, f"out{suffix}")
-    assert "forward pass: 0 (" in result.out, result.log
+    # The module runs BatchNorm and Scale apart and the net as one, so they round differently.
+    assert float(re.search(r"\((\S+) of the output", result.out)[1]) < 1e-6, result.log
     np.testing.assert_equal(read_weights(f"out{suffix}"), read_weights("net.caffemodel"))
     module = load_module("net.prototxt", f"out{suffix}")
     if suffix == ".npz":

@@ -172,16 +172,18 @@ def test_resuming_and_the_weights_field():
     assert np.array_equal(other.params["conv"][0].data, saved)
 
 
-def test_going_back_to_a_snapshot_repeats_the_steps_after_it():
+@pytest.mark.parametrize("anew", [False, True])
+def test_going_back_to_a_snapshot_repeats_the_steps_after_it(anew):
     demo.write_recipe(Path())
-    solver = caffe.get_solver("solver.prototxt")
+    solver, ends = caffe.get_solver("solver.prototxt"), []
     solver.step(2)
     solver.snapshot()
-    weights, ends = solver.net.params["fc"][0].data, []
     for _ in range(2):
         solver.step(3)
-        ends.append(weights.copy())
-        solver.restore("demo_iter_2.solverstate")
+        ends.append(solver.net.params["fc"][0].data.copy())
+        solver = caffe.get_solver("solver.prototxt") if anew else solver
+        solver.restore("demo_iter_2.solverstate", as_caffe=None if anew else False)
+    weights = solver.net.params["fc"][0].data
     assert np.array_equal(*ends) and not np.array_equal(weights, ends[0])
 
 

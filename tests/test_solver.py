@@ -8,6 +8,7 @@ from support import SMALL_NET, TRAIN, copy_case, losses, write_recipe
 
 import pycaffe_lite
 from pycaffe_lite.formats import caffemodel
+from pycaffe_lite.layer_types import blob
 from pycaffe_lite.solver import diagnostics
 from pycaffe_lite.solver.log import CaffeLog
 
@@ -143,7 +144,8 @@ def test_diagnostics_picks_lines(choice, labels, cli):
 
 def test_patch_lines_measure_nothing_between_displays(cli, monkeypatch):
     measured = []
-    monkeypatch.setattr(diagnostics, "mean_magnitude", lambda tensor: measured.append(tensor) or 0)
+    for module in (blob, diagnostics):
+        monkeypatch.setattr(module, "mean_of", lambda *given: measured.append(given) or 0)
     write_recipe(display=10, max_iter=9)
     cli(*TRAIN).ok()
     assert len(measured) == 5  # two blobs, one slope and two weights, at iteration 0 alone
