@@ -65,22 +65,32 @@ def write_net(folder: Path, name: str, batch: int | None = None, transform: str 
     (folder / "net.prototxt").write_text(text)
 
 
-def measure(
-    contestant: Contestant, folder: Path, steps: int, display: int = 10**6, iter_size: int = 1
-) -> Measure:
+def _seconds_between(log: str, pattern: str) -> float:
+    """From the first line that matches to the last."""
+    stamps = re.findall(rf"I\d{{4}} (\S+) .*(?:{pattern})", log)
+    start, end = (datetime.strptime(stamps[i], "%H:%M:%S.%f") for i in (0, -1))
+    return (end - start).total_seconds() % 86400
+
+
+def first_step_seconds(contestant: Contestant, folder: Path, iter_size: int) -> float:
+    """For steps so long that a warm-up would change little."""
+    text = _SOLVER.format(first=1, last=2, total=1, display=0, iter_size=iter_size)
+    (folder / "solver.prototxt").write_text(text)
+    log = harness.train(contestant, "solver.prototxt", folder).log
+    return _seconds_between(log, "Learning Rate Policy|Optimization Done")
+
+
+def measure(contestant: Contestant, folder: Path, steps: int, display: int = 10**6) -> Measure:
     """The first iteration, which is displayed, is left out, with the start of the second."""
-    first = max(steps // 10, 1) if steps > 1 else 0
+    first = max(steps // 10, 1)
     last = first + steps
-    fields = {"display": display, "iter_size": iter_size}
-    text = _SOLVER.format(first=first, last=last, total=last + 1, **fields)
+    text = _SOLVER.format(first=first, last=last, total=last + 1, display=display, iter_size=1)
     (folder / "solver.prototxt").write_text(text)
     run = harness.train(contestant, "solver.prototxt", folder)
     if ends := [float(time) for time in re.findall(r"Step ended at (\S+)", run.log)]:
         seconds = ends[last] - ends[first]
     else:
-        stamps = re.findall(r"I\d{4} (\S+) .*MultiStep Status", run.log)
-        start, end = (datetime.strptime(stamp, "%H:%M:%S.%f") for stamp in stamps)
-        seconds = (end - start).total_seconds() % 86400
+        seconds = _seconds_between(run.log, "MultiStep Status")
     found = Measure(1000 * seconds / steps, run.peak_mib)
     print(
         f"{folder.name}, {contestant.name}: {found[0]:.1f} ms, {found[1]:.0f} MiB", file=sys.stderr

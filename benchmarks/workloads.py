@@ -13,7 +13,7 @@ import steps
 from harness import OURS, Contestant
 from torch_nets import NETS
 
-_VGG_BYTES_PER_IMAGE = 250e6  # in Caffe or on the native engine, with room to spare
+_VGG_BYTES_PER_IMAGE = 400e6  # in Caffe or on the native engine, with room to spare
 
 
 def caffes(options: argparse.Namespace) -> list[Contestant]:
@@ -21,7 +21,7 @@ def caffes(options: argparse.Namespace) -> list[Contestant]:
 
 
 def vgg(folder: Path, options: argparse.Namespace) -> None:
-    """One step each, the second of its run."""
+    """One step each. With a `--caffe` that does not exist, only the engines are compared."""
     steps.write_images(folder, 256, (3, 224, 224))
     contestants = [Contestant(e, OURS, ("--engine", e)) for e in ("onednn", "native")]
     if Path(options.caffe).exists():
@@ -35,8 +35,8 @@ def vgg(folder: Path, options: argparse.Namespace) -> None:
             while total // parts * _VGG_BYTES_PER_IMAGE > psutil.virtual_memory().available - 3e9:
                 parts *= 2
             steps.write_net(folder, name, total // parts)
-            found = steps.race(contestants, folder, 1, 1, iter_size=parts)
-            rates = " | ".join(f"{1000 * total / run.milliseconds:.1f}" for run in found.values())
+            times = [steps.first_step_seconds(each, folder, parts) for each in contestants]
+            rates = " | ".join(f"{total / seconds:.2f}" for seconds in times)
             print(f"| {name} | {total // parts} x {parts} | {rates} |", flush=True)
 
 
