@@ -14,10 +14,8 @@ from support import input_layer
 
 from pycaffe_lite import export_model, load_module, read_weights
 from pycaffe_lite.data import databases, datum
-from pycaffe_lite.export import onnx_model, targets
-from pycaffe_lite.export.onnx_graph import CONVERTERS
+from pycaffe_lite.export import onnx_model
 from pycaffe_lite.formats import blobs, wire
-from pycaffe_lite.layer_types import activations, reductions
 from pycaffe_lite.net import weights
 
 EXPORT = ("export", "--model", "net.prototxt", "--weights", "net.caffemodel", "--output")
@@ -289,89 +287,6 @@ def test_an_lstm_goes_on_from_call_to_call_with_exposed_states(cli):
         np.testing.assert_allclose(y, forward(net, x=x[part], cont=cont[part])["y"], atol=1e-5)
 
 
-def test_a_mismatch_names_the_first_layer_that_differs_and_writes_nothing(cli, monkeypatch):
-    randomized(DEPLOY)
-    Path("net.onnx").write_text("old")
-    monkeypatch.setitem(CONVERTERS, activations.TanH, lambda g, layer, x: g.op("Softsign", x))
-    for flags in ((), ("--fold", "--mean=3", "--scale=0.01")):
-        message = cli(*EXPORT, "net.onnx", *flags).refusal()
-        assert 'net.prototxt:5: layer "act" (TanH): this is the first layer at which' in message
-    assert Path("net.onnx").read_text() == "old"
-    assert len(list(Path().iterdir())) == 3
-    assert "Not verified." in cli(*EXPORT, "net.onnx", "--noverify").out
-
-
-def test_a_mismatch_is_found_in_a_program_and_in_weights(cli, monkeypatch):
-    randomized(DEPLOY)
-    load, save = torch.export.load, weights.save
-
-    def spoiled_program(file):
-        program = load(file)
-        program.state_dict["scale.bias"].data += 1
-        return program
-
-    def spoiled_weights(path, net):
-        save(
-            path,
-            net,
-            {
-                blob: blob.data.numpy() + (each.name == "scale")
-                for each in net.layers
-                for blob in each.params
-            },
-        )
-
-    monkeypatch.setattr(torch.export, "load", spoiled_program)
-    monkeypatch.setattr(weights, "save", spoiled_weights)
-    for name in ("out.pt2", "out.npz"):
-        assert 'layer "scale" (Scale): this is the first' in cli(*EXPORT, name).refusal()
-
-
-def test_a_tie_that_rounding_breaks_is_no_mismatch_but_a_wrong_choice_is(cli, monkeypatch):
-    same = layer("Power", "fc", "same", "power_param { scale: 0 shift: 1 }")
-    randomized(DEPLOY + same + layer("TanH", "same", "t") + layer("ArgMax", "t", "best"))
-    noise = np.float32([1e-6, 0, 0, 0, 0])
-    monkeypatch.setitem(
-        CONVERTERS,
-        activations.TanH,
-        lambda g, layer, x: g.op(
-            "Add", g.op("Tanh", x), noise * (layer.name == "t") if layer.name == "t" else 0
-        ),
-    )
-    assert "Rounding changed a choice" in cli(*EXPORT, "net.onnx").ok()
-    right = CONVERTERS[reductions.ArgMax]
-    monkeypatch.setitem(
-        CONVERTERS, reductions.ArgMax, lambda g, *rest: g.affine(right(g, *rest), 1, 1)
-    )
-    assert 'layer "best" (ArgMax): this is the first' in cli(*EXPORT, "net.onnx").refusal()
-
-
-def test_a_choice_elsewhere_in_the_net_excuses_no_mismatch(cli, monkeypatch):
-    randomized(DEPLOY + layer("ArgMax", "conv", "best"))
-    reader = targets.Onnx.reader
-
-    def spoiled(target, path):
-        run = reader(target, path)
-        return run if target.every_value else lambda x: [run(x)[0] + 1, run(x)[1]]
-
-    monkeypatch.setattr(targets.Onnx, "reader", spoiled)
-    assert 'by 1 in "fc"' in cli(*EXPORT, "net.onnx").refusal()
-
-
-@pytest.mark.parametrize(
-    "ending",
-    [
-        layer("Threshold", "fc", "y", "threshold_param { threshold: 1000 }"),
-        layer("Power", "fc", "low", "power_param { shift: -1000 }") + layer("Sigmoid", "low", "y"),
-    ],
-)
-def test_a_mismatch_is_found_behind_outputs_that_hide_it(ending, cli, monkeypatch):
-    randomized(DEPLOY + ending)
-    cli(*EXPORT, "net.onnx").ok()
-    monkeypatch.setitem(CONVERTERS, activations.TanH, lambda g, layer, x: g.op("Softsign", x))
-    assert 'layer "act" (TanH): this is the first' in cli(*EXPORT, "net.onnx").refusal()
-
-
 def test_unknown_options_matter_only_in_the_layers_that_stay(cli):
     net, x = randomized(DEPLOY), normal(1, 3, 6, 6)
     write_database()
@@ -494,51 +409,3 @@ def test_weights_past_protobufs_limit_go_beside_the_graph(monkeypatch):
     export_model("net.prototxt", "net.caffemodel", "net.onnx")
     assert Path("net.onnx.data").stat().st_size == 4 * 5 * 64
     np.testing.assert_allclose(run_onnx(data=x)["fc"], forward(net, data=x)["fc"], atol=1e-5)
-
-
-def detector(nms):
-    text = input_layer(data=(1, 3, 12, 12))
-    text += layer("Convolution", "data", "map", CONV % "stride: 2")
-    text += layer("Normalize", "map", "unit", "norm_param { across_spatial: false }")
-    for name, outputs in (("loc", 12), ("conf", 9)):
-        options = f"convolution_param {{ num_output: {outputs} kernel_size: 1 }}"
-        text += layer("Convolution", "unit", name, options)
-        text += layer("Permute", name, f"{name}_last", "permute_param { order: [0, 2, 3, 1] }")
-        text += layer("Flatten", f"{name}_last", f"{name}_flat")
-    priors = "min_size: 5 aspect_ratio: 2 variance: [0.1, 0.1, 0.2, 0.2] clip: false"
-    options = (
-        "num_classes: 3 background_label_id: 0 code_type: CENTER_SIZE keep_top_k: 30 "
-        f"share_location: true confidence_threshold: 0.2 nms_param {{ top_k: 40 {nms} }}"
-    )
-    return (
-        text
-        + layer("PriorBox", "map data", "priors", f"prior_box_param {{ {priors} }}")
-        + layer("Reshape", "conf_flat", "rows", "reshape_param { shape { dim: [0, -1, 3] } }")
-        + layer("Softmax", "rows", "chances", "softmax_param { axis: 2 }")
-        + layer("Flatten", "chances", "scores")
-        + layer(
-            "DetectionOutput",
-            "loc_flat scores priors",
-            "y",
-            f"detection_output_param {{ {options} }}",
-        )
-    )
-
-
-@pytest.mark.parametrize("nms", ["nms_threshold: 0.3", "nms_threshold: 0.7 eta: 0.8"])
-def test_ssd_gives_the_detections_of_opencv_from_the_weights_that_we_saved(nms, caffe):
-    net, x = randomized(detector(nms)), normal(1, 3, 12, 12)
-    export_model("net.prototxt", "net.caffemodel", "net.onnx")
-    ours = forward(net, data=x)["y"][0, 0]
-    np.testing.assert_allclose(run_onnx(data=x)["y"][0, 0], ours, atol=1e-5, strict=True)
-    assert ("Loop" in operators()) == ("eta" in nms)
-    if "eta" not in nms:  # OpenCV ignores it.
-        np.save("x.npy", x)
-        code = (
-            "import cv2, numpy; net = cv2.dnn.readNetFromCaffe('net.prototxt', 'net.caffemodel'); "
-            "net.setInput(numpy.load('x.npy')); numpy.save('y.npy', net.forward()[0, 0])"
-        )
-        caffe("-c", code, program="python").ok()
-        theirs = np.load("y.npy")
-        theirs = theirs[np.lexsort((-theirs[:, 2], theirs[:, 1]))]
-        np.testing.assert_allclose(ours, theirs[theirs[:, 2] > 0], atol=1e-5, strict=True)

@@ -87,7 +87,13 @@ def _warn(layer: Layer, what: str) -> None:
     )
 
 
-def warn_of_zero_weights(nodes: Sequence[Node], is_unset: Callable[[Layer], bool]) -> None:
+def _holds_zeros(layer: Layer) -> bool:
+    return not layer.params[0].data.any()
+
+
+def warn_of_zero_weights(
+    nodes: Sequence[Node], is_unset: Callable[[Layer], bool] = _holds_zeros
+) -> None:
     """`is_unset` says whether nothing else, such as a weight file, gave a layer its weights."""
     learning = (n.layer for n in nodes if n.needs_backward and n.layer.wants_gradient[:1] == [True])
     blank = [x for x in learning if _lacks_filler(x) and not x.given_blobs and is_unset(x)]

@@ -43,7 +43,7 @@ class _Script(Listener):
         if not self.has_stepped:  # Only now has the script had its chance to load weights.
             self.has_stepped, nodes = True, solver.net.nodes
             traps.warn_of_spoiled_gradients(nodes)
-            traps.warn_of_zero_weights(nodes, lambda layer: not layer.params[0].data.any())
+            traps.warn_of_zero_weights(nodes)
 
     def iteration_started(self, solver: EngineSolver) -> None:
         for callback in self.on_start:

@@ -98,7 +98,7 @@ def compare(first: NetChoice, second: NetChoice) -> Comparison:
         a, b = (_build(replace(choice, seed=seed), stack) for choice in (first, second))
         first.load_weights(a.net)
         _copy_weights(a.net, b.net)
-        traps.warn_of_zero_weights(a.net.nodes, lambda layer: not layer.params[0].data.any())
+        traps.warn_of_zero_weights(a.net.nodes)
         batch, stream = dict[str, Tensor](), a.net.context.random.save()
         a.run(batch, stream)
         b.run(batch, stream)

@@ -201,7 +201,7 @@ def _run(
         run.catch_up_with_root()
         run.releaser.early = True
         traps.warn_of_spoiled_gradients(run.net.nodes)
-        traps.warn_of_zero_weights(run.net.nodes, lambda layer: not layer.params[0].data.any())
+        traps.warn_of_zero_weights(run.net.nodes)
         with signals.steering(run, signal_effects or {}):
             glog.caffe("caffe.cpp:248", "Starting Optimization")
             run.solve()

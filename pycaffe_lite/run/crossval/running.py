@@ -75,7 +75,8 @@ def cross_validate(
     home, seed = folder.claim((output and os.fspath(output)) or None, default, settings, given)
     split, results = plan.split(folds, seed), []
     for fold in range(folds):
-        held, training = split.held_out(fold), split.training(fold, (seed + fold) % 2**63)
+        fold_seed = (seed + fold) % 2**63
+        held, training = split.held_out(fold), split.training(fold, fold_seed)
         stamp = zlib.crc32(json.dumps([settings, seed, held.tolist()]).encode())
         own = FoldFiles(home / f"fold_{fold + 1:0{len(str(folds))}}", f"{fold + 1}/{stamp:08x}")
         if (outputs := own.result()) is None:
@@ -85,7 +86,7 @@ def cross_validate(
                     f"Fold {fold + 1} of {folds}: training on {len(training.records)} records, "
                     f"with {len(held)} held out"
                 )
-                means, fold_seed = plan.write_means(own, training.records), (seed + fold) % 2**63
+                means = plan.write_means(own, training.records)
                 trained = train_definition(
                     plan.recipe.fold_solver(own.prefix, fold_seed, means),
                     [own, *listeners],
