@@ -13,7 +13,7 @@ from pycaffe_lite.layer_types import REGISTRY
 from support import ROOT
 
 PACKAGE = ROOT / "pycaffe_lite"
-PAGES = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md")]
+PAGES = [path.read_text(encoding="utf-8") for path in (ROOT / "docs").rglob("*.md")]
 WITHOUT_TORCH = ["errors", "glog", "rng", "formats", "data", "drawing", "log_tools", "cli"]
 
 
@@ -37,11 +37,11 @@ def test_the_command_line_loads_without_numpy():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_the_layer_page_lists_the_registry():
+def test_the_layer_pages_list_the_registry():
     own = [kind for kind, layer in REGISTRY.items() if not hasattr(layer, "custom")]
-    page = (ROOT / "docs/layers.md").read_text(encoding="utf-8")
-    listed = re.findall(r"(?m)^\| `([A-Z]\w+)` \|", page)
-    assert sorted(listed) == sorted(own)
+    pages = [ROOT / "docs/layers.md", *ROOT.glob("docs/forks/*.md")]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    assert set(re.findall(r"(?m)^\| `([A-Z]\w+)` \|", text)) == set(own)
 
 
 @pytest.mark.parametrize("name", pycaffe_lite.__all__)
@@ -58,7 +58,7 @@ def test_commands_and_flags_are_documented(command, cli):
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*/README.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("models/*/README.md")]:
         text = page.read_text(encoding="utf-8")
         for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", text):
             target = page.parent / path if path else page

@@ -29,10 +29,11 @@ RELATIVE, ABSOLUTE = 3e-4, 2e-6
 # This line divides by weights that may lie next to zero, which magnifies rounding.
 RATIO_LINE, RATIO_RELATIVE = "weight diff/data:", 2e-2
 
-GLOG = re.compile(r"^[IWEF]\d{4} \d\d:\d\d:\d\d\.\d{6} +\d+ [\w.]+:\d+\] (.*)$")
+GLOG = re.compile(r"^[IWEF]\d{4,8} \d\d:\d\d:\d\d\.\d{6} +\d+ [\w.]+:\d+\] (.*)$")
 TIMING = re.compile(r"\([^()]* iter/s, [^()]*s/(?=\d+ iters\))")
 NUMBER = re.compile(r"(?<![\w.#])(-?(?:\d+(?:\.\d+)?(?:e[-+]\d+)?|nan|inf))(?![\w.])")
 SIX_DECIMALS = re.compile(r"[a-z /]+:((-?\d+\.\d{6}|-?nan|-?inf) )+")
+CLASS_SCORE = re.compile(r"class\d+: ")  # SSD's average precision of one class
 PATCH_LINES = ("layer blob norm:", "scale layer:", "parameter layer:", "prelu slope:", RATIO_LINE)
 COMPARED = (
     *PATCH_LINES, "Solving ", "Learning Rate Policy:", "Iteration ", "    Train net output",
@@ -44,8 +45,8 @@ COMPARED = (
 
 def messages(log: str) -> list[str]:
     """The compared messages of a log, without glog's prefix and without timings."""
-    found = (GLOG.match(line) for line in log.splitlines())
-    return [TIMING.sub("(", m[1]) for m in found if m and m[1].startswith(COMPARED)]
+    texts = (m[1] for m in map(GLOG.match, log.splitlines()) if m)
+    return [TIMING.sub("(", t) for t in texts if t.startswith(COMPARED) or CLASS_SCORE.match(t)]
 
 
 def same_number(want: str, got: str, relative: float) -> bool:
@@ -100,7 +101,8 @@ def train(folder: Path, arguments: list[str], caffe: str | None) -> None:
     os.dup2(log, 2)
     if caffe:
         os.environ["PYTHONPATH"] = "."  # where a case keeps its Python layer
-        sys.exit(subprocess.call([*shlex.split(caffe), *arguments]))
+        theirs = [a for a in arguments if not a.startswith(("--diagnostics=", "--dialect="))]
+        sys.exit(subprocess.call([*shlex.split(caffe), *theirs]))
     sys.argv = ["pycaffe_lite", *arguments]
     runpy.run_module("pycaffe_lite", run_name="__main__", alter_sys=True)
 

@@ -6,6 +6,8 @@ import torch
 from support import CASES, assert_same_log
 from support.recorded import NAMES, run_case
 
+OF_CAFFE_1_0 = ("core/", "data/", "layers/", "net/", "solver/")
+
 
 def test_the_cases_are_present():
     assert {"core/lenet", "solver/adam"} <= set(NAMES)
@@ -15,7 +17,7 @@ def test_the_cases_are_present():
 def test_case(name, cli):
     log = run_case(name, cli)
     expected = CASES / name / "expected.log"
-    if expected.exists() and not name.startswith("fork/"):  # The fork has other source tags.
+    if expected.exists() and name.startswith(OF_CAFFE_1_0):  # A fork has other source tags.
         assert_same_log(expected.read_text(), log)
 
 

@@ -1,4 +1,9 @@
-"""Small definitions of every layer type. A new type needs one here."""
+"""Small definitions of every layer type. A new type needs one here, or in fork_cases/."""
+
+import importlib
+import pkgutil
+
+from support import fork_cases
 
 X = (2, 4, 7, 6)
 CONV = "convolution_param { num_output: 6 %s }"
@@ -184,3 +189,8 @@ TRAINING_CASES = [
         2,
     ),
 ]
+
+for found in pkgutil.iter_modules(fork_cases.__path__, "support.fork_cases."):
+    family = importlib.import_module(found.name)
+    CASES += family.CASES
+    TRAINING_CASES += family.TRAINING_CASES
