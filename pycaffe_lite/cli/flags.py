@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
+from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import TEST, TRAIN
-from pycaffe_lite.formats.dialects import DIALECTS
+from pycaffe_lite.formats.dialects import DIALECTS, Dialect
 from pycaffe_lite.glog.patch_lines import PATCH_LINES
 
 if TYPE_CHECKING:
@@ -155,11 +156,21 @@ def add_net_flags(parser: argparse.ArgumentParser, net: str) -> None:
     add_fork_flags(parser)
 
 
+def _dialect(names: str) -> str:
+    try:
+        Dialect(names)
+    except DefinitionError as error:
+        raise argparse.ArgumentTypeError(error) from None
+    return names
+
+
 def add_fork_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dialect",
-        choices=DIALECTS,
-        help="the fork to follow where forks disagree (default: what the files show)",
+        type=_dialect,
+        metavar="FORK",
+        help=f"the fork to follow where forks disagree, or several with commas: "
+        f"{', '.join(DIALECTS)} (default: what the files show)",
     )
     parser.add_argument(
         "--plugin",

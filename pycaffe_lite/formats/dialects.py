@@ -5,7 +5,7 @@ People mix forks in one build, so each shared name is resolved by itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
@@ -15,11 +15,14 @@ from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.formats import plugin_fields, schema
 from pycaffe_lite.formats.caffe_pb2 import BatchNormParameter, LayerParameter
 
-BVLC, WINDOWS, FACE, SSD = DIALECTS = ("bvlc", "caffe-windows", "caffe-face", "ssd")
-SEGNET, YOLO = "segnet", "yolo"  # A layer's own definition always tells these apart.
+BVLC, WINDOWS, FACE, SSD = "bvlc", "caffe-windows", "caffe-face", "ssd"
+SEGNET, YOLO = "segnet", "yolo"
+# These two choose only the random stream and the log's wording.
+BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
 # The shared names that are not layer types.
 _FRACTION, _NAN = "BatchNorm's default moving_average_fraction", "What a NaN loss does"
+_ERA = "The random stream, with the log's wording,"
 
 
 class Fork(NamedTuple):
@@ -28,9 +31,14 @@ class Fork(NamedTuple):
     # The shared names to which it gives a meaning of its own. Each may have a test that tells
     # from a layer's definition that this meaning is intended.
     meanings: Mapping[str, Callable[[LayerParameter], bool] | None]
+    # Whether it left Caffe before January 2017. None if its layers went into builds of any age.
+    before_1_0: bool | None = None
 
 
 FORKS = {
+    BVLC: Fork(
+        "Swish PoolingParameter.round_mode SolverParameter.layer_wise_reduce", {}, before_1_0=False
+    ),
     WINDOWS: Fork(
         """ChannelScale Flip GeneralContrastiveLoss GeneralTripletLoss InnerDistance Insanity
         LabelSpecificAdd gaussian_unitball LayerParameter.normalize_param
@@ -44,15 +52,18 @@ FORKS = {
             _FRACTION: None,
             _NAN: None,
         },
+        before_1_0=False,
     ),
-    FACE: Fork("", {"CenterLoss": None}),
+    FACE: Fork("", {"CenterLoss": None}, before_1_0=True),
     SSD: Fork(
         "DetectionOutput PriorBox LayerParameter.norm_param",
         {"Normalize": lambda layer: layer.HasField("norm_param")},
+        before_1_0=True,
     ),
-    SEGNET: Fork("", {"Upsample": lambda layer: len(layer.bottom) > 1}),
+    SEGNET: Fork("", {"Upsample": lambda layer: len(layer.bottom) > 1}, before_1_0=True),
     YOLO: Fork("", {"Upsample": lambda layer: len(layer.bottom) <= 1}),
 }
+DIALECTS = (*FORKS, *_ERAS)
 # For files without any sign. A name that is not here needs a sign, or --dialect.
 DEFAULTS = {"Normalize": WINDOWS, "CenterLoss": WINDOWS, _FRACTION: BVLC, _NAN: BVLC}
 
@@ -70,8 +81,10 @@ class Dialect:
     """
 
     def __init__(self, chosen: str | None = None) -> None:
-        if chosen is not None and chosen not in DIALECTS:
-            raise not_one_of("dialect", chosen, DIALECTS)
+        """`chosen` may have several names, with commas. The first with a meaning decides."""
+        for name in () if chosen is None else chosen.split(","):
+            if name not in DIALECTS:
+                raise not_one_of("dialect", name, DIALECTS)
         self._chosen = chosen
         self._signs: dict[str, list[str]] = {}  # those in the files, with the forks that have them
         self._examples: dict[str, dict[str, str]] = {}  # type -> fork -> a layer that is the fork's
@@ -124,6 +137,37 @@ class Dialect:
     def explain_nan(self) -> None:
         self._follow(_NAN)
 
+    @property
+    def is_before_1_0(self) -> bool:
+        """Whether a Data layer takes one more random draw, and the log lacks its timings."""
+        if _ERA not in self._settled:
+            old, reason = self._era()
+            self._settled[_ERA] = BEFORE_1_0 if old else SINCE_1_0
+            if old:
+                glog.note(
+                    f"{_ERA} follows {BEFORE_1_0}, since {reason}. See --dialect {SINCE_1_0}."
+                )
+        return self._settled[_ERA] == BEFORE_1_0
+
+    def _era(self) -> tuple[bool, str]:
+        """Later forks took the layers of earlier ones, so one sign of a later fork decides."""
+        for name in sorted(self._names(), key=lambda name: name not in _ERAS):
+            old = name == BEFORE_1_0 if name in _ERAS else FORKS[name].before_1_0
+            if old is not None:
+                return old, f"the dialect is {name}"
+        shown = {kind: list(forks) for kind, forks in self._examples.items()}
+        reasons = []
+        for sign, forks in (shown | self._signs).items():
+            ages = {FORKS[fork].before_1_0 for fork in forks}
+            if ages == {False}:
+                return False, ""
+            if True in ages:
+                reasons.append(_marks(sign, [x for x in forks if FORKS[x].before_1_0]))
+        return bool(reasons), reasons[0] if reasons else ""
+
+    def _names(self) -> list[str]:
+        return self._chosen.split(",") if self._chosen else []
+
     def _follow(self, name: str) -> str:
         if name not in self._settled:
             fork, reason = self._resolve(name)
@@ -135,12 +179,13 @@ class Dialect:
     def _resolve(self, name: str) -> tuple[str, str]:
         """The fork whose meaning holds, and why."""
         rivals = _rivals(name)
-        if self._chosen in rivals:
-            return self._chosen, f"the dialect is {self._chosen}"
-        evidence = {} if self._chosen and name in DEFAULTS else self._evidence(name)
+        chosen = [fork for fork in self._names() if fork not in _ERAS]
+        for fork in filter(rivals.__contains__, chosen):
+            return fork, f"the dialect is {fork}"
+        evidence = {} if chosen and name in DEFAULTS else self._evidence(name)
         if not evidence and name in DEFAULTS:
             unmarked = "nothing marks the files as those of a fork that differs"
-            return DEFAULTS[name], f"the dialect is {self._chosen}" if self._chosen else unmarked
+            return DEFAULTS[name], f"the dialect is {self._chosen}" if chosen else unmarked
         fitting = [fork for fork in rivals if all(fork in forks for forks in evidence)]
         reason = " and ".join(evidence.values()) or "nothing in the files tells them apart"
         if len(fitting) != 1:
@@ -160,9 +205,12 @@ class Dialect:
         found: dict[tuple[str, ...], str] = {}
         for sign, forks in self._signs.items():
             if allowed := tuple(fork for fork in forks if name in FORKS[fork].meanings):
-                words = f"{sign.rpartition('.')[2]} marks the files as {' or '.join(allowed)}"
-                found.setdefault(allowed, words)
+                found.setdefault(allowed, _marks(sign, allowed))
         return found
+
+
+def _marks(sign: str, forks: Iterable[str]) -> str:
+    return f"{sign.rpartition('.')[2]} marks the files as {' or '.join(forks)}"
 
 
 def _rivals(name: str) -> list[str]:

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pycaffe_lite.errors import DefinitionError, not_one_of
+from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import moves
-from pycaffe_lite.formats.dialects import DIALECTS
+from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.moves import Data
 from pycaffe_lite.legacy import caffe_tree, scripts
 from pycaffe_lite.legacy.shell import shims
@@ -45,8 +45,7 @@ def install_as_caffe(
     other = sys.modules.get("caffe")
     if other not in (None, sys.modules[aliases.PACKAGE]):
         raise DefinitionError(f"{other} is imported already. Call install_as_caffe before that.")
-    if dialect is not None and dialect not in DIALECTS:
-        raise not_one_of("dialect", dialect, DIALECTS)
+    Dialect(dialect)  # A wrong name is refused before anything is changed.
     plugins = [plugins] if isinstance(plugins, str) else list(plugins)
     shims.pass_down({"dialect": dialect, "overwrite": overwrite}, plugins, moves.values(data))
     scripts.prepare_process(dialect, plugins, None, overwrite)

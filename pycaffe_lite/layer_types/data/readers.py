@@ -174,7 +174,7 @@ class ImageSource(RecordSource):
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         tensors, restarts, warning = self._batches.next()
         # Logged here, not by the reading thread, so that one seed gives one log.
-        for _ in range(restarts):
+        for _ in range(0 if restarts and self.context.dialect.is_before_1_0 else restarts):
             glog.caffe("data_layer.cpp:73", "Restarting data prefetching from start.")
         if warning:
             self.warn_of_record(warning)
@@ -214,6 +214,8 @@ class Data(ImageSource, kind="Data"):
         self._color = forced_color(self.definition.transform_param)
         if self.options.rand_skip:
             self.warn("rand_skip is ignored, as in Caffe.")
+        if self.context.dialect.is_before_1_0:
+            self.context.random.draw()  # the seed of the thread that read the database then
         self._reader = self.resources.enter_context(
             databases.Reader(self.options.source, self.share)
         )

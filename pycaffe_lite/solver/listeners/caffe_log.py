@@ -63,11 +63,10 @@ class CaffeLog(Listener[Solver]):
         seconds = now - self._last_time
         speed = (solver.iteration - self._last_iteration) / (seconds or 1)
         self._last_time, self._last_iteration = now, solver.iteration
-        glog.caffe(
-            "solver.cpp:218",
-            f"Iteration {solver.iteration} ({number(speed)} iter/s, "
-            f"{number(round(seconds, 3))}s/{solver.options.display} iters), loss = {number(loss)}",
-        )
+        lapse = f"{number(round(seconds, 3))}s/{solver.options.display} iters"
+        is_timed = not solver.net.context.dialect.is_before_1_0
+        timing = f" ({number(speed)} iter/s, {lapse})" * is_timed
+        glog.caffe("solver.cpp:218", f"Iteration {solver.iteration}{timing}, loss = {number(loss)}")
         for i, score in enumerate(current_scores(solver.net)):
             glog.caffe("solver.cpp:237", f"    Train net output #{i}: {score}")
 
