@@ -55,7 +55,8 @@ class Context:
             fillers.check(filler)
             return torch.empty(shape, device=self.device)
         self._before_filling(math.prod(shape))
-        return torch.from_numpy(fillers.fill(filler, shape, self.random)).to(self.device)
+        values = fillers.fill(filler, shape, self.random, self.dialect)
+        return torch.from_numpy(values).to(self.device)
 
     @contextmanager
     def guarded(self, before_filling: Callable[[int], None]) -> Iterator[None]:

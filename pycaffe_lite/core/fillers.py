@@ -11,6 +11,7 @@ from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.caffe_pb2 import FillerParameter
+from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.rng import RandomStream
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -28,10 +29,14 @@ def check(options: FillerParameter) -> None:
         raise DefinitionError(f"only the gaussian filler takes `sparse`, not {options.type}.")
 
 
-def fill(options: FillerParameter, shape: Shape, random: RandomStream) -> Floats:
+def fill(
+    options: FillerParameter, shape: Shape, random: RandomStream, dialect: Dialect | None = None
+) -> Floats:
     check(options)
     if not math.prod(shape):
         raise DefinitionError(f"cannot fill a blob of shape {shape}, which has no elements.")
+    if options.type == "bilinear" and dialect and dialect.is_before_1_0:
+        return _bilinear(options, shape, random, centred=False)
     return _FILLERS[options.type](options, shape, random).reshape(shape)
 
 
@@ -90,13 +95,19 @@ def _msra(options: FillerParameter, shape: Shape, random: RandomStream) -> Float
     return random.normal(math.prod(shape), 0, std)
 
 
-def _bilinear(options: FillerParameter, shape: Shape, random: RandomStream) -> Floats:
-    """(1 - |x/f - c|) (1 - |y/f - c|), with f = ceil(w / 2) and c = (w - 1) / 2f."""
+def _bilinear(
+    options: FillerParameter, shape: Shape, random: RandomStream, centred: bool = True
+) -> Floats:
+    """(1 - |x/f - c|) (1 - |y/f - c|), with f = ceil(w / 2) and c = (w - 1) / 2f.
+
+    Before Caffe 1.0, c was (2f - 1 - f mod 2) / 2f, which is off centre for w = 2, 3, 6, 7, ...
+    """
     if len(shape) != 4 or shape[2] != shape[3]:
         raise DefinitionError(f"the bilinear filler needs square 2-D filters, not shape {shape}.")
     width = shape[3]
     f = math.ceil(width / 2)
-    offsets = np.arange(width, dtype=np.float32) / np.float32(f) - np.float32((width - 1) / (2 * f))
+    centre = (width - 1 if centred else 2 * f - 1 - f % 2) / (2 * f)
+    offsets = np.arange(width, dtype=np.float32) / np.float32(f) - np.float32(centre)
     ramp = 1 - np.abs(offsets)
     return np.broadcast_to(np.outer(ramp, ramp), shape).astype(np.float32, order="C")
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import definitions, prototxt, upgrade
 from pycaffe_lite.formats.caffe_pb2 import NetParameter, SolverParameter
+from pycaffe_lite.formats.dialects import BEFORE_1_0, SINCE_1_0
 from pycaffe_lite.formats.place import Located, LocatedLayer, LocatedNet, LocatedSolver
 from pycaffe_lite.formats.schema import AnyMessage
 from pycaffe_lite.glog.series_names import TRAIN, test_group
@@ -14,6 +15,12 @@ from pycaffe_lite.log_tools.runs import Run
 
 NET_FIELDS = ("net", "net_param", "train_net", "train_net_param", "test_net", "test_net_param")
 _MOST_PADDING = 10**7
+
+
+def dialect_of(run: Run, chosen: str | None) -> str | None:
+    """The chosen dialect, followed by the age of the Caffe that wrote the log."""
+    age = {True: BEFORE_1_0, False: SINCE_1_0, None: None}[run.before_1_0]
+    return ",".join(filter(None, [chosen, age])) or None
 
 
 def rebuild(run: Run, net_files: Sequence[str] = ()) -> LocatedSolver:

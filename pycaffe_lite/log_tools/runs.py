@@ -95,6 +95,7 @@ class Run:
     gpus: int = 0
     workers: int = 1  # ours, on the CPU
     splits_batch: bool = False  # NVCaffe shares one batch among its GPUs. Caffe gives each its own.
+    before_1_0: bool | None = None  # Its Caffe is older than January 2017. None: it does not show.
     failure: str | None = None  # the fatal line that ended it
     finished: bool = False  # It reached its end, and the log says so.
     # The set-up lines of each net that was built to its end, by net and layer.

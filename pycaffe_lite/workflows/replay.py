@@ -235,7 +235,7 @@ def _train(
             [*listeners, _StopAfter(stage.last, stage.with_snapshot)],
             start=start,
             gpu=gpu,
-            options=RunOptions(dialect=dialect),
+            options=RunOptions(dialect=logged_recipe.dialect_of(stage.run, dialect)),
         )
     except _Stopped:
         glog.note(f"{REPLAY_END} {stage.last}.")

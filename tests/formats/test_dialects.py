@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,50 @@ def test_a_name_keeps_its_meaning_through_later_signs_and_a_pickle():
     assert dialect.fork_of(BARE) == SSD
     dialect.observe(NetParameter(layer=[{"type": "Flip"}]))
     assert pickle.loads(pickle.dumps(dialect)).fork_of(BARE) == SSD
+
+
+@pytest.mark.parametrize(
+    ("layers", "chosen", "is_old"),
+    [
+        ("", None, False),
+        ("", "bvlc-rc3", True),
+        ("", "caffe-face", True),
+        (PRIORS, None, True),
+        (PRIORS + FLIP, None, False),
+        (PRIORS + layer("Swish", "x", "y"), None, False),
+        (PRIORS, "bvlc", False),
+        (PRIORS, "ssd,bvlc-1.0", False),
+        (FLIP, "caffe-windows,bvlc-rc3", True),
+        (layer("Upsample", "x mask", "y"), None, True),
+        (layer("Upsample", "x", "y"), None, False),
+    ],
+)
+def test_which_files_are_from_before_1_0(layers, chosen, is_old):
+    assert having_seen(layers, chosen=chosen).is_before_1_0 == is_old
+
+
+def test_an_age_leaves_the_other_names_to_the_files():
+    assert having_seen(PRIORS, chosen="bvlc-1.0").fork_of(BARE) == SSD
+    assert having_seen(chosen="bvlc,ssd,caffe-windows").fork_of(BARE) == SSD
+
+
+def test_each_name_in_a_list_must_be_a_dialect(cli):
+    assert 'unknown dialect "sdd".' in cli(*TRAIN, "--dialect=bvlc,sdd").log
+
+
+def test_ties_and_the_bilinear_filler_before_1_0_are_those_of_real_caffe(cli, caffe):
+    """Neither changed until after 1.0."""
+    net = """layer { type: "DummyData" top: "x" top: "label" dummy_data_param {
+      shape { dim: [1, 3, 2, 2] } shape { dim: [1, 4] } data_filler { value: 1 }
+    } }"""
+    net += "".join(
+        layer("Accuracy", "x label", f"top{k}", f"accuracy_param {{ top_k: {k} }}") for k in (1, 2)
+    )
+    bilinear = (
+        'convolution_param { num_output: 1 kernel_size: 3 weight_filler { type: "bilinear" } }'
+    )
+    write_recipe(net + layer("Deconvolution", "x", "up", bilinear), max_iter=1)
+    theirs, ours = caffe(*TRAIN).ok(), cli(*TRAIN, "--dialect", "bvlc-rc3").ok()
+    wanted, found = (re.findall(r"Train net output .* = (\S+)", log) for log in (theirs, ours))
+    assert wanted[:2] == ["0", "1"]
+    assert list(map(float, found)) == pytest.approx(list(map(float, wanted)), rel=1e-5)

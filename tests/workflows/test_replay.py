@@ -32,6 +32,20 @@ def test_lenet_agrees_and_writes_nothing(cli):
     assert everything() == before
 
 
+def test_a_log_tells_the_age_of_its_caffe(cli):
+    copy_case("rc3/lenet")
+    assert cli("replay", "expected.log", "--iterations", 3).status == 0
+    result = cli("replay", "expected.log", "--iterations", 3, "--dialect", "bvlc-1.0")
+    assert result.status == 1
+    assert "expected.log has no iter/s, so it is from a Caffe before 1.0" in result.out
+
+
+def test_a_closing_loss_alone_does_not_tell_the_age(cli):
+    write_recipe(max_iter=0)
+    Path("run.log").write_text(cli(*TRAIN).ok(), encoding="utf-8")
+    assert read_log("run.log").before_1_0 is None
+
+
 def test_swapped_training_data_differs(cli):
     copy_data()
     shutil.rmtree("data/gray_train_lmdb")

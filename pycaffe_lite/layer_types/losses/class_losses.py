@@ -193,8 +193,8 @@ class Accuracy(Labelled, kind="Accuracy"):
 
     Bottoms: x (A..., classes, B...), and labels, one for each place in A and B.
     Tops: accuracy (), and optionally that of each class (classes).
-    Surprises: A tie counts against the label, and so does a score that is NaN. A class that is
-        absent from a batch scores 0 there.
+    Surprises: A tie counts against the label, and so does a score that is NaN. Before Caffe 1.0
+        the higher class won a tie. A class that is absent from a batch scores 0 there.
     """
 
     top_count = (1, 2)
@@ -231,7 +231,11 @@ class Accuracy(Labelled, kind="Accuracy"):
         options = self.definition.accuracy_param
         scores = self.classes.scores(-inputs[0] if options.min_is_better else inputs[0])
         index, ignored = self.classes.labels(inputs[1])
-        rank = (scores >= scores.gather(1, index)).sum(1, keepdim=True)
+        ahead = scores >= (own := scores.gather(1, index))
+        if self.context.dialect.is_before_1_0:
+            classes = torch.arange(self.classes.number, device=index.device)[:, None]
+            ahead &= (scores > own) | (classes >= index)
+        rank = ahead.sum(1, keepdim=True)
         right = without((rank >= 1) & (rank <= options.top_k), ignored)
         results = [right.sum() / counted(index, ignored)]
         if len(self.definition.top) > 1:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pycaffe_lite.formats.dialects import BEFORE_1_0, SINCE_1_0
 from pycaffe_lite.glog.series_names import RATE, TRAIN
 from pycaffe_lite.log_tools.dumps import text_of
 from pycaffe_lite.log_tools.judging.seeded_diff import AGREEMENT
@@ -38,6 +39,13 @@ def left_open(a: Run, b: Run, pairs: list[Pair], parting: Parting) -> Iterator[s
     # A loss that agrees at the start comes from the same weights.
     if parting.iteration > max(a.first, b.first) or min(gaps) <= AGREEMENT:
         return
+    old, new = (a, b) if a.before_1_0 else (b, a)
+    if old.before_1_0 and new.before_1_0 is False:
+        yield (
+            f"{old.path} has no iter/s, so it is from a Caffe before 1.0, whose Data layers take "
+            f"one more random draw. {new.path} is from a later one. Train with --dialect "
+            f"{BEFORE_1_0} or {SINCE_1_0} to match the one or the other, as replay does."
+        )
     if silent := [run.path for run in (a, b) if run.is_script and not run.weights]:
         yield (
             f"{silent[0]} is the log of a script, and does not show the weights or the data that "

@@ -97,6 +97,8 @@ class _Parser:
         self._processes[self._thread], builder = process, process.builder
         process.iteration = builder.last_loss = iteration
         builder.ended = self._position = self._position + 1
+        if not builder.loss.values:
+            builder.is_timed = "(" in message[0].rpartition("Iteration")[2]
         builder.loss.iterations.append(iteration)
         builder.loss.values.append(value)
         builder.clock.pending.append((self._prefix(message), TRAINING_NET, iteration))

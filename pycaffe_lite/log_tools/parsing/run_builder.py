@@ -35,6 +35,7 @@ class RunBuilder:
         self.cut_lines: list[int] = []
         self.built: set[str] = set()  # the nets whose set-up has ended
         self.last_loss = -1  # an iteration
+        self.is_timed = False  # Its first loss came with a speed.
         self.last_test: dict[int, int] = {}  # an iteration, by net
         # Its place among all starts and losses of the log, from its start to its last loss.
         self.began = self.ended = position
@@ -88,6 +89,9 @@ class RunBuilder:
         self._finish_dumps()
         run.series = {LOSS: self.loss.series(), RATE: self.rate.series()}
         run.losses = {LOSS}
+        # The closing loss has no speed in any Caffe, and no rate follows it.
+        if self.loss.values and self.rate.values:
+            run.before_1_0 = not self.is_timed
         for net in sorted(self.outputs):
             self._name_outputs(net)
         self._name_patch_columns()

@@ -113,7 +113,8 @@ class WeightsCheck:
             for index, layer in enumerate(logged_recipe.layers_of(solver)):
                 if layer.message.HasField("hdf5_output_param"):  # The log's paths are not written.
                     layer.message.hdf5_output_param.file_name = str(self._scratch / f"{index}.h5")
-            return Retest(self._run, stage, solver, weights, self._device, self._dialect)
+            dialect = logged_recipe.dialect_of(stage, self._dialect)
+            return Retest(self._run, stage, solver, weights, self._device, dialect)
 
         self._inquiry = Inquiry(self._run, weights, retest_of)
         return self._inquiry
