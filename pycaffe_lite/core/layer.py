@@ -47,6 +47,7 @@ class Layer(Traits):
     kind: ClassVar[str]
     fork: ClassVar[str]  # where the type comes from
     skip_tag: ClassVar[str] = ""  # For the line that says that `blobs` replace the fillers.
+    first_statistic: ClassVar[int] = 0  # If it `keeps_statistics`: those before it are learned.
 
     def __init_subclass__(cls, kind: str | None = None, fork: str = BVLC) -> None:
         if kind is not None:
@@ -119,6 +120,20 @@ class Layer(Traits):
     def accumulate(self, totals: Tensors, kept: Tensors) -> None:
         """If it `keeps_statistics`: add those of the batch, which `compute` has kept."""
 
+    def fix_statistics(self, changed: LayerParameter, fixed: bool) -> None:
+        """If it `keeps_statistics`: make a definition whose TRAIN uses the stored ones, or not."""
+        changed.batch_norm_param.ClearField("use_global_stats")
+        if fixed:
+            changed.batch_norm_param.use_global_stats = True
+
+    def mixes_records(self) -> bool:
+        """Whether a record's result depends on the others in its batch, through statistics."""
+        return self.keeps_statistics and self.as_affine() is None
+
+    def accepts(self, index: int, values: blobs.StoredBlob) -> bool:
+        """Whether a file's values for a parameter have a shape that it can take."""
+        return values.fits(self.params[index].shape)
+
     def sample_values(self, shape: Shape, bottoms: Shapes, random: Generator) -> ArrayLike:
         """Valid values for the `coded_bottom`, or for an input of `shape` that is moved there.
 
@@ -157,6 +172,11 @@ class Layer(Traits):
     def share(self) -> Share:
         """This worker's part of the records. Only the root tests, and on all of them."""
         return self.context.share if self.training else EVERYTHING
+
+    @property
+    def statistics(self) -> list[Blob]:
+        """The parameters that are statistics of the data."""
+        return self.params[self.first_statistic :] if self.keeps_statistics else []
 
     def trace(self, bottom: Blobs, wanted: Flags) -> tuple[Tensors, Tensors]:
         """Run `compute` under autograd. Returns its arguments, bottoms first, and its results."""

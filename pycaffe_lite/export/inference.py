@@ -225,6 +225,12 @@ def _strip(layer: LocatedLayer, is_training_net: bool) -> None:
     message = layer.message
     for name in ("include", "exclude", "phase", "loss_weight", "propagate_down"):
         message.ClearField(name)
+    if message.dropout_param.sample_weights_test:
+        message.dropout_param.ClearField("sample_weights_test")
+        glog.warn(
+            f"{describe_layer(layer)}: sample_weights_test is left out here, so it passes on the "
+            "mean of its samples. `test` and pycaffe draw them."
+        )
     options = message.batch_norm_param
     if options.HasField("use_global_stats") and not options.use_global_stats:
         if is_training_net:

@@ -283,7 +283,7 @@ def _blank(inputs: tuple[str, ...], version: int = 1) -> CaffeModule:
 
 def _tensors(net: Net) -> dict[Buffer, Tensor]:
     """One for each parameter, however many layers share it."""
-    statistics = {b for each in net.layers if each.keeps_statistics for b in each.params}
+    statistics = {b for each in net.layers for b in each.statistics}
     tensors = {}
     for param in net.params.learnable:
         data = memory_order.row_major(param.blob.data)

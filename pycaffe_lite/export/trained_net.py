@@ -50,7 +50,7 @@ def load(
     definition, faults = read(model, plugins)
     definition.message.state.level = level
     definition.message.state.stage.extend(stage_list(stage))
-    context = Context(RandomStream(seed), dialect=Dialect(dialect))
+    context = Context(RandomStream(seed), dialect=Dialect(dialect, weights))
     context.dialect.observe(definition.message)
     if not isinstance(input_shape, Mapping):
         input_shape = {} if input_shape is None else {"": input_shape}

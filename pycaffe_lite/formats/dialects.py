@@ -5,18 +5,20 @@ People mix forks in one build, so each shared name is resolved by itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
 from pycaffe_lite import glog
-from pycaffe_lite.errors import DefinitionError, not_one_of
+from pycaffe_lite.errors import CaffeError, DefinitionError, not_one_of
 from pycaffe_lite.formats import plugin_fields, schema
 from pycaffe_lite.formats.caffe_pb2 import BatchNormParameter, LayerParameter
 
 BVLC, WINDOWS, FACE, SSD = "bvlc", "caffe-windows", "caffe-face", "ssd"
 SEGNET, YOLO = "segnet", "yolo"
+PSPNET, TSN, LSOFTMAX, HED, RCF = "pspnet", "tsn", "l-softmax", "hed", "rcf"
 # These two choose only the random stream and the log's wording.
 BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
@@ -34,6 +36,9 @@ class Fork(NamedTuple):
     # Whether it left Caffe before January 2017. None if its layers went into builds of any age.
     before_1_0: bool | None = None
 
+
+_FOUR_BLOBS = """BNParameter.slope_filler BNParameter.bias_filler BNParameter.momentum
+    BNParameter.eps BNParameter.frozen"""
 
 FORKS = {
     BVLC: Fork(
@@ -60,12 +65,53 @@ FORKS = {
         {"Normalize": lambda layer: layer.HasField("norm_param")},
         before_1_0=True,
     ),
-    SEGNET: Fork("", {"Upsample": lambda layer: len(layer.bottom) > 1}, before_1_0=True),
+    SEGNET: Fork(
+        """DenseImageData BNParameter.scale_filler BNParameter.shift_filler BNParameter.bn_mode
+        DropoutParameter.sample_weights_test LossParameter.weight_by_label_freqs
+        LossParameter.class_weighting""",
+        {
+            "Upsample": lambda layer: len(layer.bottom) > 1,
+            "BN": lambda layer: (
+                len(layer.top) > 1
+                or any(map(layer.bn_param.HasField, ("scale_filler", "shift_filler", "bn_mode")))
+            ),
+            "SoftmaxWithLoss": lambda layer: (
+                bool(layer.loss_param.class_weighting) or layer.loss_param.weight_by_label_freqs
+            ),
+        },
+        before_1_0=True,
+    ),
+    PSPNET: Fork(
+        f"""{_FOUR_BLOBS} ImageSegData Interp SegAccuracy BatchNormParameter.update_global_stats""",
+        {"BN": None},
+        before_1_0=True,
+    ),
+    TSN: Fork(_FOUR_BLOBS, {"BN": None}, before_1_0=True),
+    LSOFTMAX: Fork(f"{_FOUR_BLOBS} LargeMarginInnerProduct", {"BN": None}, before_1_0=True),
+    HED: Fork(
+        "ImageLabelmapData",
+        {
+            "Crop": lambda layer: layer.crop_param.aligned,
+            "SigmoidCrossEntropyLoss": None,
+            "ImageLabelmapData": None,
+        },
+        before_1_0=True,
+    ),
+    RCF: Fork(
+        "ImageLabelmapData AutoCrop",
+        {"Crop": None, "SigmoidCrossEntropyLoss": None, "ImageLabelmapData": None},
+        before_1_0=True,
+    ),
     YOLO: Fork("", {"Upsample": lambda layer: len(layer.bottom) <= 1}),
 }
 DIALECTS = (*FORKS, *_ERAS)
 # For files without any sign. A name that is not here needs a sign, or --dialect.
 DEFAULTS = {"Normalize": WINDOWS, "CenterLoss": WINDOWS, _FRACTION: BVLC, _NAN: BVLC}
+# Caffe's own types that a fork has changed. Nothing is said where they keep Caffe's meaning.
+_CHANGED = ("Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
+DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
+# Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
+_BN_KIN = (PSPNET, TSN, LSOFTMAX)
 
 # No plugin could replace these when the first format of a saved CaffeModule was written.
 _BUILT_IN_AT_V1 = """Axpy CenterLoss ChannelScale ConvolutionDepthwise DepthwiseConvolution
@@ -80,8 +126,14 @@ class Dialect:
     A saved CaffeModule pickles this, so it holds only plain values.
     """
 
-    def __init__(self, chosen: str | None = None) -> None:
-        """`chosen` may have several names, with commas. The first with a meaning decides."""
+    _weights: Sequence[str] = ()
+
+    def __init__(self, chosen: str | None = None, weights: Sequence[str] = ()) -> None:
+        """`chosen` may have several names, with commas. The first with a meaning decides.
+
+        `weights` are the files that the nets will get. They are read only if a BN is in doubt.
+        """
+        self._weights, self._bn_layers = weights, set[str]()
         for name in () if chosen is None else chosen.split(","):
             if name not in DIALECTS:
                 raise not_one_of("dialect", name, DIALECTS)
@@ -91,11 +143,14 @@ class Dialect:
         self._settled: dict[str, str] = {}  # shared name -> fork
         self._from_plugin: dict[str, bool] = {}  # by type
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_weights": (), "_bn_layers": set()}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_name" in state:  # In the first format one fork, chosen or found, settled all names.
             state = vars(Dialect(state["_name"]))
             state["_from_plugin"] = dict.fromkeys(_BUILT_IN_AT_V1.split(), False)
-        vars(self).update(state)
+        vars(self).update({"_bn_layers": set()} | state)
 
     def observe(self, definition: Message) -> None:
         """Collect the signs of forks in a net or a solver."""
@@ -103,6 +158,7 @@ class Dialect:
         for part in _parts(definition):
             names |= dict.fromkeys(_names(part))
             if isinstance(part, LayerParameter):
+                self._bn_layers.update([part.name] * (part.type == "BN"))
                 for fork in _forks_shown_by(part):
                     self._examples.setdefault(part.type, {}).setdefault(fork, part.name)
         for name in names:
@@ -133,6 +189,23 @@ class Dialect:
     def skips_nan(self) -> bool:
         """Whether an iteration whose loss is NaN is left out."""
         return self._resolve(_NAN)[0] == WINDOWS
+
+    def is_in_doubt(self, name: str) -> bool:
+        """Whether a shared name has its default only for want of any word on it."""
+        return not (set(self._names()) - set(_ERAS) or self._evidence(name))
+
+    def _is_one_of(self, *forks: str) -> bool:
+        """For a habit of whole forks: whether one is chosen, or a sign leaves no other."""
+        if not self.is_before_1_0:
+            return False
+        if chosen := set(self._names()) - set(_ERAS):
+            return not chosen.isdisjoint(forks)
+        return any(set(allowed) <= set(forks) for allowed in self._signs.values())
+
+    @property
+    def averages_last_loss(self) -> bool:
+        """Whether `average_loss` applies to the line after the last iteration, as since 2016."""
+        return not self._is_one_of(HED, TSN)
 
     def explain_nan(self) -> None:
         self._follow(_NAN)
@@ -173,7 +246,8 @@ class Dialect:
             fork, reason = self._resolve(name)
             self._settled[name] = fork
             others = " or ".join(other for other in _rivals(name) if other != fork)
-            glog.note(f"{name} follows {fork}, since {reason}. See --dialect {others}.")
+            if fork != BVLC or name not in _CHANGED:
+                glog.note(f"{name} follows {fork}, since {reason}. See --dialect {others}.")
         return self._settled[name]
 
     def _resolve(self, name: str) -> tuple[str, str]:
@@ -188,12 +262,30 @@ class Dialect:
             return DEFAULTS[name], f"the dialect is {self._chosen}" if chosen else unmarked
         fitting = [fork for fork in rivals if all(fork in forks for forks in evidence)]
         reason = " and ".join(evidence.values()) or "nothing in the files tells them apart"
+        if name == "BN" and len(fitting) > 1:
+            stored = self._forks_of_stored_bn() if SEGNET in fitting else ()
+            if narrowed := [fork for fork in fitting if fork in stored]:
+                fitting, reason = narrowed, f"the weights have the blobs of {' or '.join(narrowed)}"
+            fitting = fitting[:1] if set(fitting) <= set(_BN_KIN) else fitting
         if len(fitting) != 1:
             raise DefinitionError(
                 f"{name} differs between {' and '.join(rivals)}, and {reason}. "
                 f"Choose with --dialect {' or '.join(rivals)}."
             )
         return fitting[0], reason
+
+    def _forks_of_stored_bn(self) -> Sequence[str]:
+        """Those whose BN has blobs like the first in the weights."""
+        from pycaffe_lite.formats import weight_files  # It needs NumPy, which the CLI loads late.
+
+        for source in self._weights:
+            with glog.diverted(), suppress(CaffeError):  # Loading them will tell of any fault.
+                layers = weight_files.arrays_by_layer(weight_files.read(source))
+                for name in filter(self._bn_layers.__contains__, layers):
+                    axes = tuple(values.ndim for values in layers[name].values())
+                    known = {(4, 4): [SEGNET], (4,) * 4: [PSPNET], (2,) * 4: [TSN, LSOFTMAX]}
+                    return known.get(axes, ())
+        return ()
 
     def _evidence(self, name: str) -> dict[tuple[str, ...], str]:
         """Each finding in words, by the forks that it allows.

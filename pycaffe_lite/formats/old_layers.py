@@ -153,6 +153,8 @@ def _upgrade_v1(old: V1LayerParameter, new: LayerParameter) -> None:
         if field.name == "type":
             name = schema.enum_name(old, "type")
             new.type = _IRREGULAR_V1_TYPES.get(name, name.title().replace("_", ""))
+            if name == "CROP":  # Caffe's own Crop came after V1.
+                new.crop_param.aligned = True
         elif field.name in _V1_PARAM_LISTS:
             for i, entry in enumerate(value):
                 spec = new.param[i] if i < len(new.param) else new.param.add()

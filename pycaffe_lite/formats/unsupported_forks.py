@@ -12,7 +12,7 @@ _HARMLESS = {
     "ConvolutionParameter": "cudnn_convolution_algo_seeker conv_algos_override conv_algorithm",
     "DataParameter": "threads parser_threads cache precache shuffle=false",
     "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
-    "DropoutParameter": "sqrt_scale=false sample_weights_test=false",
+    "DropoutParameter": "sqrt_scale=false",
     "ImageDataParameter": "threads cache precache balance_class=false face_transform=false",
     "LayerParameter": """debug forward_type=FLOAT backward_type=FLOAT forward_math=FLOAT
         backward_math=FLOAT""",
@@ -46,10 +46,14 @@ _ORIGINS = {
     "MobileNet-YOLO (eric612/MobileNet-YOLO)": """RegionLoss Reorg YoloDetectionOutput Yolov3
         Yolov3DetectionOutput region_loss_param reorg_param yolo_detection_output_param
         yolov3_detection_output_param yolov3_param""",
-    "PSPNet, TSN or SegNet, which each have their own": "BN bn_param",
+    "DeepLab or PSPNet (hszhao/PSPNet)": """AdaptiveBiasChannel BiasChannel DenseCRF DomainTransform
+        DomainTransformForwardOnly MatRead MatWrite SpatialProduct UniqueLabel
+        adaptive_bias_channel_param bias_channel_param dense_crf_param domain_transform_param
+        mat_read_param mat_write_param unique_label_param""",
+    "TSN (yjxiong/caffe)": """BatchReduction Gather Scatter SegData SyncBN batch_reduction_param
+        group_id original_image seg_data_param upper_height upper_size upper_width""",
     "L-Softmax (wy1iu/LargeMargin_Softmax_Loss)": """LargeMarginInnerProduct
         largemargin_inner_product_param""",
-    "waifu2x-caffe (lltcggie/waifu2x-caffe)": "CropCenter crop_center_param",
 }
 
 

@@ -16,6 +16,7 @@ from pycaffe_lite.formats.named_arrays import Arrays
 # What follows the layer's name in a key. Other parameters are param0, param1 and so on.
 WEIGHT_AND_BIAS = ("weight", "bias")
 STATISTICS = ("mean_sum", "variance_sum", "count")
+RUNNING = ("running_mean", "running_var", "running_inverse_std")
 
 
 @dataclass
@@ -52,7 +53,7 @@ def split(source: str) -> tuple[str, str]:
 
 
 def _by_layer(arrays: Arrays, path: str) -> dict[str, Arrays]:
-    known = [*WEIGHT_AND_BIAS, *STATISTICS]
+    known = [*WEIGHT_AND_BIAS, *STATISTICS, *RUNNING]
 
     def rank(name: str) -> tuple[int, int, str]:
         return known.index(name) if name in known else len(known), len(name), name

@@ -208,7 +208,7 @@ class Dropout(Layer, kind="Dropout"):
     """In TRAIN, y = 0 with the chance dropout_ratio, else x / (1 - dropout_ratio). TEST gives x.
 
     With Faster R-CNN's `scale_train: false`, TRAIN does not divide, and TEST multiplies by 1 -
-    dropout_ratio.
+    dropout_ratio. With SegNet's `sample_weights_test`, TEST is as TRAIN.
 
     Bottoms: x (...).
     Tops: y, shaped as x.
@@ -222,12 +222,13 @@ class Dropout(Layer, kind="Dropout"):
     def setup(self, shapes: Shapes) -> None:
         self._ratio: float = self.definition.dropout_param.dropout_ratio
         self._scales_up: bool = self.definition.dropout_param.scale_train
-        if self.training and not 0 <= self._ratio < 1:
+        self._drops: bool = self.training or self.definition.dropout_param.sample_weights_test
+        if self._drops and not 0 <= self._ratio < 1:
             raise DefinitionError(f"dropout_ratio must be from 0 to below 1, not {self._ratio:g}.")
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
-        if not self.training:
+        if not self._drops:
             return [x if self._scales_up else x * (1 - self._ratio)]
         factors = self._draw_factors(x)
         return [x * factors, factors]
@@ -239,7 +240,7 @@ class Dropout(Layer, kind="Dropout"):
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
             dy = top[0].diff
-            bottom[0].diff = dy * self.kept[0] if self.training else self.compute([dy], [])[0]
+            bottom[0].diff = dy * self.kept[0] if self._drops else self.compute([dy], [])[0]
 
 
 class Softmax(Layer, kind="Softmax"):

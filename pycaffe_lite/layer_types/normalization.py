@@ -21,7 +21,8 @@ class BatchNorm(Layer, kind="BatchNorm"):
     """y = (x - mean) / sqrt(variance + eps), by channel.
 
     TRAIN uses the statistics of the batch and TEST the stored ones, unless `use_global_stats` is
-    set.
+    set. With that and DeepLab's `update_global_stats`, TRAIN takes the batch's variance about the
+    stored mean, and adds both to the sums.
 
     Bottoms: x (N, C, ...).
     Tops: y, shaped as x.
@@ -40,8 +41,11 @@ class BatchNorm(Layer, kind="BatchNorm"):
         options = self.definition.batch_norm_param
         stated = options.HasField("use_global_stats")
         self.use_stored: bool = options.use_global_stats if stated else not self.training
+        self._refines = self.use_stored and self.training and options.update_global_stats
         self._decay: float = options.moving_average_fraction
-        if not (self.use_stored or options.HasField("moving_average_fraction")):
+        if (self._refines or not self.use_stored) and not options.HasField(
+            "moving_average_fraction"
+        ):
             self._decay = self.context.dialect.batch_norm_fraction()
         self.eps: float = options.eps
         specs = self.definition.param
@@ -65,6 +69,9 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
+        if self._refines:
+            normalized, kept = self._about_stored_mean(x, params)
+            return [normalized(), *kept]
         if self.use_stored:
             return [self._by_stored(x, params)()]
         # With a momentum of 1, torch leaves the batch's mean and unbiased variance in these two.
@@ -78,9 +85,19 @@ class BatchNorm(Layer, kind="BatchNorm"):
         factor = torch.where(params[2] == 0, 0, 1 / params[2])
         return Normalized(x, params[0] * factor, params[1] * factor, self.eps, of_batch=False)
 
+    def _about_stored_mean(self, x: Tensor, params: Tensors) -> tuple[Normalized, Tensors]:
+        """DeepLab's `update_global_stats`. Also gives the terms for the sums."""
+        normalized, count = self._by_stored(x, params), x.numel() // x.shape[1]
+        variance, mean = torch.var_mean(x.detach(), [0, *range(2, x.dim())], correction=0)
+        normalized.variance = variance + (mean - normalized.mean).square()
+        return normalized, [normalized.mean, normalized.variance * (count / max(count - 1, 1))]
+
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         x, params = bottom[0].data, [blob.data for blob in self.params]
-        if self.use_stored:
+        if self._refines:
+            self._normalized, terms = self._about_stored_mean(x, params)
+            self.accumulate(params, terms)
+        elif self.use_stored:
             self._normalized = self._by_stored(x, params)
         else:
             mean, variance = torch.batch_norm_update_stats(x, None, None, 0)
@@ -96,7 +113,7 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     def accumulate(self, totals: Tensors, kept: Tensors) -> None:
         """Add the batch's statistics, which `compute` has kept, to the sums."""
-        if not self.use_stored:
+        if self._refines or not self.use_stored:
             terms: list[Tensor | float] = [kept[0].detach(), kept[1].detach(), 1]
             for total, term in zip(totals, terms, strict=True):
                 total.mul_(self._decay).add_(term)

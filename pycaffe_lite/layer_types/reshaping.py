@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
@@ -120,10 +121,13 @@ class Crop(Layer, kind="Crop"):
 
     bottom_count = (2, 2)
 
+    def offsets(self, shapes: Shapes) -> Sequence[int]:
+        return self.definition.crop_param.offset or [0]
+
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options, (shape, model) = self.definition.crop_param, shapes
         axis = canonical_axis(options.axis, shape)
-        sizes, offsets = model[axis : len(shape)], list(options.offset) or [0]
+        sizes, offsets = model[axis : len(shape)], list(self.offsets(shapes))
         if len(offsets) == 1:
             offsets *= len(shape) - axis
         if not len(shape) - axis == len(sizes) == len(offsets) or any(

@@ -16,6 +16,7 @@ from pycaffe_lite.formats import paths, unsupported_forks
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter, NetParameter
 from pycaffe_lite.formats.place import LocatedLayer, describe_layer
 from pycaffe_lite.layer_types import REGISTRY
+from pycaffe_lite.net.alignment import align
 from pycaffe_lite.net.backward_plan import plan_backward
 from pycaffe_lite.net.node import Node
 from pycaffe_lite.net.params import Params
@@ -90,6 +91,7 @@ class Builder:
 
     def set_up(self, node: Node) -> None:
         layer = node.layer
+        align(node, self.nodes)
         layer.setup([blob.shape for blob in node.bottom])
         node.reshape()
         if len(layer.given_blobs) > len(layer.params):

@@ -12,7 +12,7 @@ from pycaffe_lite.errors import WeightsError
 from pycaffe_lite.formats.blobs import StoredBlob
 from pycaffe_lite.formats.caffemodel import StoredLayer, Weights
 from pycaffe_lite.formats.named_arrays import Arrays
-from pycaffe_lite.formats.weight_files import STATISTICS, WEIGHT_AND_BIAS, KeyedWeights
+from pycaffe_lite.formats.weight_files import RUNNING, STATISTICS, WEIGHT_AND_BIAS, KeyedWeights
 from pycaffe_lite.layer_types.scaling import Scale
 from pycaffe_lite.net.params import Layered
 
@@ -59,6 +59,9 @@ def by_position(keyed: KeyedWeights, net: Layered) -> Weights:
             name = name if name in layers else name.removeprefix(wrapper)
         held.setdefault(name, {}).update(arrays)
     for name in [name for name in held if name in layers and layers[name].keeps_statistics]:
+        held[name].pop("num_batches_tracked", None)
+        if RUNNING[0] in layers[name].param_names:  # It is laid out as PyTorch's.
+            continue
         scale = _scale_after(layers[name], net)
         if scale and (affine := {n: held[name].pop(n) for n in WEIGHT_AND_BIAS if n in held[name]}):
             held[scale.name] = affine | held.get(scale.name, {})
@@ -83,8 +86,7 @@ def _scale_after(norm: Layer, net: Layered) -> Layer | None:
 
 def _convert_statistics(arrays: Arrays) -> None:
     """PyTorch's are means, and so sums with a count of 1."""
-    arrays.pop("num_batches_tracked", None)
-    for theirs, ours in zip(("running_mean", "running_var"), STATISTICS, strict=False):
+    for theirs, ours in zip(RUNNING[:2], STATISTICS, strict=False):
         if theirs in arrays:
             arrays[ours], arrays[STATISTICS[2]] = arrays.pop(theirs), np.ones(1, np.float32)
 

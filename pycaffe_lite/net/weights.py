@@ -161,7 +161,7 @@ def check_fit(
             f"holds {len(stored.blobs)} for it.{advice}"
         )
     for index, values in stored.blobs.items():
-        if not values.fits(layer.params[index].shape):
+        if not layer.accepts(index, values):
             raise WeightsError(
                 f"{layer.description}: parameter {index} has the shape "
                 f"{layer.params[index].shape}, but {weights.path} holds {values.data.shape}."

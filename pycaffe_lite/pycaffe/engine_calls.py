@@ -45,12 +45,12 @@ def layer_type_list() -> list[str]:
     return sorted(REGISTRY)
 
 
-def new_context(dialect: str | None) -> Context:
+def new_context(dialect: str | None, weights: str | None = None) -> Context:
     return Context(
         current.seeded_stream(),
         _device(current.on_gpu, current.device_id),
         hdf5_shuffler=current.hdf5_shuffler,
-        dialect=Dialect(dialect or current.dialect),
+        dialect=Dialect(dialect or current.dialect, [weights] if weights else []),
     )
 
 

@@ -85,7 +85,7 @@ class Net(NetParts, TrimmedWhenDropped):
         state = definition.message.state
         state.phase, state.level = TRAIN if phase == TRAIN else TEST, level
         state.stage.extend([stages] if isinstance(stages, str) else stages or ())
-        context = new_context(dialect)
+        context = new_context(dialect, weights)
         with EngineCall(context):
             NetParts.__init__(self, EngineNet(definition, context))
             if weights is not None:

@@ -51,7 +51,10 @@ class NetChoice:
 
     def build(self, definition: LocatedNet, device: torch.device) -> Net:
         random = RandomStream(machine.choose_seed(-1 if self.seed is None else self.seed))
-        dialect, product_type = Dialect(self.dialect), self.tuning.product_type
+        dialect, product_type = (
+            Dialect(self.dialect, file_list(self.weights)),
+            self.tuning.product_type,
+        )
         return Net(definition, Context(random, device, dialect=dialect, product_type=product_type))
 
     def load_weights(self, net: Net) -> None:

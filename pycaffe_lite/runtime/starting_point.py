@@ -42,8 +42,8 @@ class Start:
             self.snapshot = reader.newest({prefix, spelled or prefix}, not as_caffe)
             if self.snapshot is None:
                 glog.note(f"There is no snapshot with the prefix {prefix}. Starting afresh.")
-        self._weights = [] if self.snapshot else file_list(weights) or named_weights(definition)
-        for path in self._weights:
+        self.weights = [] if self.snapshot else file_list(weights) or named_weights(definition)
+        for path in self.weights:
             files.read_bytes(path, WeightsError, limit=1)
 
     def seed(self) -> int:
@@ -64,8 +64,8 @@ class Start:
         if self.snapshot is not None:
             glog.caffe("caffe.cpp:242", f"Resuming from {self.snapshot.path}")
             solver.resume_from(self.snapshot)
-        elif self._weights:
-            solver.load_weights(self._weights)
+        elif self.weights:
+            solver.load_weights(self.weights)
 
 
 def named_weights(solver: LocatedSolver) -> list[str]:

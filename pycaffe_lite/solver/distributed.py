@@ -159,7 +159,7 @@ def _plan(net: Net) -> dict[int, _Bucket]:
         for node in net.nodes
         if node.needs_backward
         for blob in node.layer.params
-        if not node.layer.keeps_statistics
+        if blob not in node.layer.statistics
     }
     plan: dict[int, _Bucket] = {}
     waiting: list[Blob] = []

@@ -147,6 +147,8 @@ class Solver(AbstractContextManager["Solver"]):
             self.snapshot()
         if not self.stopping:
             if self.displaying:  # As in Caffe, it reads data, draws numbers and moves BatchNorm.
+                if not self.net.context.dialect.averages_last_loss:
+                    self.loss = MovingLoss(self.options.average_loss)
                 self.loss.add(self.net.forward())
                 self._events.emit(Listener.closing_loss_ready)
             if self._is_due(self.options.test_interval):

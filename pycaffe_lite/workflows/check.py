@@ -156,7 +156,9 @@ class _Checker:
         shapes: Mapping[str, Shape],
     ) -> None:
         self._text_of = read
-        self._context = Context(RandomStream(0), torch.device("meta"), dialect=Dialect(dialect))
+        self._context = Context(
+            RandomStream(0), torch.device("meta"), dialect=Dialect(dialect, weights)
+        )
         self._flags, self._weights, self._shapes = state, weights, shapes
         self._accepted: list[DryBuilder] = []
         self._report = CheckReport()

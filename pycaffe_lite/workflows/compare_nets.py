@@ -93,8 +93,9 @@ class _Side:
         for node in (node for node in reversed(net.nodes) if node.needs_backward):
             layer = node.layer
             floor = _GRADIENT_FLOOR * max((_length(b.diff) for b in layer.params), default=0)
-            for index, blob in enumerate(() if layer.keeps_statistics else layer.params):
-                found["gradient", f"{names[layer]}[{index}]"] = (blob.diff, floor)
+            for index, blob in enumerate(layer.params):
+                if blob not in layer.statistics:
+                    found["gradient", f"{names[layer]}[{index}]"] = (blob.diff, floor)
             for name, wanted in zip(layer.definition.bottom, node.propagate_down, strict=True):
                 if wanted and name in blobs:
                     found["diff", name] = (blobs[name].diff, 0.0)

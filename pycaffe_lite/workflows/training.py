@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -300,10 +301,11 @@ def _run(
     options: RunOptions,
 ) -> TrainingResult:
     seed = int(group.from_root(b"%d" % start.seed() if start else b""))
+    weights = json.loads(group.from_root(json.dumps(start.weights).encode() if start else b""))
     context = Context(
         RandomStream(seed + group.rank),
         device,
-        dialect=Dialect(options.dialect),
+        dialect=Dialect(options.dialect, weights),
         share=Share(group.rank, group.size),
         product_type=options.tuning.product_type,
         selections=options.selections,

@@ -36,12 +36,13 @@ def test_the_cases_cover_the_registry():
     left = {
         kind
         for kind, layer in REGISTRY.items()
-        if layer.bottom_count != (0, 0) and not layer.is_loss and not hasattr(layer, "custom")
+        if layer.bottom_count != (0, 0)
+        and not layer.is_loss
+        and not hasattr(layer, "custom")
+        and not layer.needs_labels
     } - {case[0] for case in CASES}
     # These go in an export, or are refused.
-    assert left == {
-        *("Accuracy", "HDF5Output", "LabelSpecificAdd", "MarginInnerProduct", "Silence", "Python")
-    }
+    assert left == {"HDF5Output", "Silence", "Python"}
 
 
 @every_case

@@ -278,7 +278,7 @@ def loss_cap(it):
 
 
 def summarizes(it):
-    return it.forward()[0].dim() < it.inputs[0].dim()
+    return it.forward()[0].squeeze().dim() < it.inputs[0].squeeze().dim()
 
 
 def restates(it):

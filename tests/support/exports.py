@@ -24,7 +24,7 @@ def randomized(text):
     for each in net.layers:
         for blob in each.params:
             values = torch.randn(blob.shape, generator=generator) / 2
-            blob.data.copy_(values.abs() + 0.5 if each.kind == "BatchNorm" else values)
+            blob.data.copy_(values.abs() + 0.5 if blob in each.statistics else values)
     Path("net.prototxt").write_text(text)
     weights.save("net.caffemodel", net)
     return net

@@ -66,8 +66,10 @@ class Upsample(Layer, kind="Upsample", fork=YOLO):
     def top_shapes(self, shapes: Shapes) -> Shapes:
         options, shape = self.definition.upsample_param, image_shape(shapes[0])
         scale = positive(options, "scale") if options.HasField("scale") else self.default_scale
+        # SegNet reads the two sizes only as a pair.
+        stated = self.fork != SEGNET or bool(options.upsample_h and options.upsample_w)
         self._sizes = tuple(
-            getattr(options, f"upsample_{axis}")
+            getattr(options, f"upsample_{axis}") * stated
             or size * (getattr(options, f"scale_{axis}") or scale)
             - getattr(options, f"pad_out_{axis}")
             for size, axis in zip(shape[2:], "hw", strict=True)

@@ -185,6 +185,7 @@ class _InEngine:
         context = _GivenWeights(RandomStream(0), self._device)
         context.weights = _follow_opencv(message, self._layer.weights, shapes[0])
         with glog.diverted() as remarks:
+            context.dialect.observe(message)
             kind = REGISTRY.choose(message, context.dialect)
             engine = kind(Located(message, self._layer.source.place), context)
             check_counts(engine)

@@ -86,7 +86,9 @@ class Model:
         state = self.definition.message.state
         state.level = options.get("level", 0)
         state.stage.extend(stage_list(options.get("stage", ())))
-        self.context = Context(RandomStream(0), device, dialect=Dialect(options.get("dialect")))
+        self.context = Context(
+            RandomStream(0), device, dialect=Dialect(options.get("dialect"), self.weights)
+        )
         self.context.dialect.observe(self.definition.message)
         self.layers, scorers = inference.parts_of(self.definition, self.context.dialect)
         self.head = None if blobs and not head else heads.find(self.layers, scorers, head)
@@ -182,7 +184,7 @@ class Model:
         """Unless it is given, it depends on neither the prototxt's batch size nor the machine."""
         if self.has_fixed_batch:
             return self._declared
-        if any(x.keeps_statistics and x.as_affine() is None for x in self.net.layers):
+        if any(x.mixes_records() for x in self.net.layers):
             return 1  # Otherwise an image's result would depend on the others in its batch.
         if given := self.options.get("batch_size"):
             return given

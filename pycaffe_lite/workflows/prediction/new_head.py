@@ -31,10 +31,8 @@ def for_classes(model: Model, count: int, rgb: bool) -> NetDraft:
     new = _old_head(model, draft) if head and not head.is_guess else []
     for layer in draft.layers:
         made = built[id(layer.place)]
-        if made.keeps_statistics and layer not in new:  # A small set would spoil them.
-            layer.message.batch_norm_param.use_global_stats = True
-        elif made.keeps_statistics:
-            layer.message.batch_norm_param.ClearField("use_global_stats")
+        if made.keeps_statistics:  # A small set would spoil them.
+            made.fix_statistics(layer.message, layer not in new)
         if layer in new and made.params:
             layer.message.name = draft.new_name(f"{layer.message.name}_new")
     if not new:

@@ -22,7 +22,7 @@ def softmax(g: Graph, layer: Layer, x: str) -> str:
 @converts(normalization.BatchNorm)
 def batch_norm(g: Graph, layer: normalization.BatchNorm, x: str) -> str:
     if not layer.use_stored:
-        centred, variance = _moments(g, x, [0, *range(2, len(g.bottom[0]))])
+        centred, variance = moments(g, x, [0, *range(2, len(g.bottom[0]))])
         return g.op("Div", centred, g.op("Sqrt", g.op("Add", variance, layer.eps)))
     mean, stored = layer.stored_statistics()
     roles = {"scale": np.ones_like(mean), "shift": np.zeros_like(mean), "mean": mean, "var": stored}
@@ -34,7 +34,7 @@ def _centred(g: Graph, x: str, axes: list[int]) -> str:
     return g.op("Sub", x, g.op("ReduceMean", x, axes=axes))
 
 
-def _moments(g: Graph, x: str, axes: list[int]) -> tuple[str, str]:
+def moments(g: Graph, x: str, axes: list[int]) -> tuple[str, str]:
     centred = _centred(g, x, axes)
     return centred, g.op("ReduceMean", g.op("Mul", centred, centred), axes=axes)
 
@@ -43,7 +43,7 @@ def _moments(g: Graph, x: str, axes: list[int]) -> tuple[str, str]:
 def mvn(g: Graph, layer: normalization.MVN, x: str) -> str:
     if not layer.divides:
         return _centred(g, _four_axes(g, x), list(layer.axes))
-    centred, variance = _moments(g, _four_axes(g, x), list(layer.axes))
+    centred, variance = moments(g, _four_axes(g, x), list(layer.axes))
     spread = g.op("Add", g.op("Sqrt", variance), layer.definition.mvn_param.eps)
     return g.op("Div", centred, spread)
 
