@@ -83,13 +83,15 @@ class Divisor:
     """What `loss_param` says to divide a sum by."""
 
     def __init__(self, options: LossParameter, default: str = "VALID") -> None:
-        self.mode = default
+        self.mode, self._fixed = default, options.pre_fixed_normalizer
         if options.HasField("normalization"):
             self.mode = schema.enum_name(options, "normalization")
         elif options.HasField("normalize"):
             self.mode = "VALID" if options.normalize else "BATCH_SIZE"
 
-    def __call__(self, labels: Tensor, ignored: Tensor | None) -> Tensor | int:
+    def __call__(self, labels: Tensor, ignored: Tensor | None) -> Tensor | float:
+        if self.mode == "PRE_FIXED":
+            return max(self._fixed, 1)
         if self.mode == "VALID":
             return counted(labels, ignored)
         return max({"FULL": labels.numel(), "BATCH_SIZE": labels.shape[0], "NONE": 1}[self.mode], 1)

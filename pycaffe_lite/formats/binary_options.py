@@ -32,6 +32,9 @@ _OTHER_NUMBERS = {
     "interp_param": (143, 162),
     "upsample_param": (137, 147),
     "roi_pooling_param": (154,),
+    "psroi_pooling_param": (153, 10001),
+    "box_annotator_ohem_param": (152, 10000),
+    "focal_loss_param": (147,),
     "smooth_l1_loss_param": (148,),
 }
 # The last field that each block had in the time of V1. In such a file, any later one is a fork's.

@@ -19,6 +19,7 @@ from pycaffe_lite.formats.caffe_pb2 import BatchNormParameter, LayerParameter
 BVLC, WINDOWS, FACE, SSD = "bvlc", "caffe-windows", "caffe-face", "ssd"
 SEGNET, YOLO = "segnet", "yolo"
 PSPNET, TSN, LSOFTMAX, HED, RCF = "pspnet", "tsn", "l-softmax", "hed", "rcf"
+FASTER_RCNN, RFCN = "faster-rcnn", "r-fcn"
 # These two choose only the random stream and the log's wording.
 BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
@@ -40,6 +41,17 @@ class Fork(NamedTuple):
 _FOUR_BLOBS = """BNParameter.slope_filler BNParameter.bias_filler BNParameter.momentum
     BNParameter.eps BNParameter.frozen"""
 
+
+def _is_faster_rcnn_loss(layer: LayerParameter) -> bool:
+    return len(layer.bottom) > 3 or layer.HasField("smooth_l1_loss_param")
+
+
+def _is_rfcn_loss(layer: LayerParameter) -> bool:
+    options = layer.loss_param
+    divides = len(layer.bottom) == 3 and options.HasField("normalization")
+    return divides or len(layer.top) > 1 or options.normalization == options.PRE_FIXED
+
+
 FORKS = {
     BVLC: Fork(
         "Swish PoolingParameter.round_mode SolverParameter.layer_wise_reduce", {}, before_1_0=False
@@ -59,6 +71,8 @@ FORKS = {
         },
         before_1_0=False,
     ),
+    FASTER_RCNN: Fork("", {"SmoothL1Loss": _is_faster_rcnn_loss}),
+    RFCN: Fork("", {"SmoothL1Loss": _is_rfcn_loss}),
     FACE: Fork("", {"CenterLoss": None}, before_1_0=True),
     SSD: Fork(
         "DetectionOutput PriorBox LayerParameter.norm_param",
@@ -112,6 +126,7 @@ _CHANGED = ("Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)
+DEFAULTS["SmoothL1Loss"] = FASTER_RCNN
 
 # No plugin could replace these when the first format of a saved CaffeModule was written.
 _BUILT_IN_AT_V1 = """Axpy CenterLoss ChannelScale ConvolutionDepthwise DepthwiseConvolution

@@ -29,7 +29,7 @@ _ORIGINS = {
     "SSD (weiliu89/caffe)": """AnnotatedData DetectionEvaluate MultiBoxLoss VideoData
         annotated_data_param ap_version detection_evaluate_param distort_param emit_constraint
         eval_type expand_param multibox_loss_param resize_param video_data_param""",
-    "NVCaffe (NVIDIA/caffe)": """DetectNetTransformation L1Loss TRT allow_upscale backward_math
+    "NVCaffe (NVIDIA/caffe)": """DetectNetTransformation TRT allow_upscale backward_math
         backward_type default_backward_math default_backward_type default_forward_math
         default_forward_type detectnet_augmentation_param detectnet_groundtruth_param forward_math
         forward_type global_grad_scale larc larc_eta larc_policy larc_turbo max_momentum min_lr
@@ -41,8 +41,7 @@ _ORIGINS = {
         MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance
         erase_ratio face_transform hard_ratio label_smooth_factor label_specific_rescale_param
         shape_offset smoothl1_param sqrt_scale""",
-    "R-FCN (YuwenXiong/py-R-FCN)": """BoxAnnotatorOHEM PSROIPooling SmoothL1LossOHEM
-        SoftmaxWithLossOHEM box_annotator_ohem_param pre_fixed_normalizer psroi_pooling_param""",
+    "several forks, in each of which it samples in another way": "ROIAlign roi_align_param",
     "MobileNet-YOLO (eric612/MobileNet-YOLO)": """RegionLoss Reorg YoloDetectionOutput Yolov3
         Yolov3DetectionOutput region_loss_param reorg_param yolo_detection_output_param
         yolov3_detection_output_param yolov3_param""",

@@ -16,7 +16,7 @@ from support import input_layer
 from support.exports import randomized
 from support.layer_cases import CASES, POOL, X
 
-WITHOUT_GRADIENT = ("ArgMax", "PriorBox", "Threshold")
+WITHOUT_GRADIENT = ("ArgMax", "PriorBox", "Proposal", "Threshold")
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
 
 
@@ -26,6 +26,10 @@ def write_case(kind, options, shapes=(X,), tops=1):
     wiring = [f'bottom: "{name}"' for name in bottoms] + [f'top: "{name}"' for name in outputs]
     layer = f'layer {{ name: "it" type: "{kind}" {" ".join(wiring)} {options} }}'
     return randomized(input_layer(**bottoms) + layer), outputs
+
+
+def has_fixed_batch(case):
+    return "axis: 0" in case[1] or case[0] == "Proposal"
 
 
 def export(name, **options):
@@ -42,7 +46,7 @@ def test_the_cases_cover_the_registry():
         and not layer.needs_labels
     } - {case[0] for case in CASES}
     # These go in an export, or are refused.
-    assert left == {"HDF5Output", "Silence", "Python"}
+    assert left == {"BoxAnnotatorOHEM", "HDF5Output", "Silence", "Python"}
 
 
 @every_case
@@ -56,18 +60,23 @@ def test_onnx(case):
     write_case(*case)
     result = export("net.onnx")
     assert result.relative_difference < 1e-5
-    assert "batch" in result.inputs["a"] or "axis: 0" in case[1]
+    assert "batch" in result.inputs["a"] or has_fixed_batch(case)
     onnx.checker.check_model("net.onnx", full_check=True)
     assert {node.domain for node in onnx.load("net.onnx").graph.node} == {""}
 
 
 # Tracing a DetectionOutput takes seconds, so one of them stands for all.
-@pytest.mark.parametrize("case", CASES[:-3], ids=lambda case: case[0])
+SLOW = [case for case in CASES if case[0] == "DetectionOutput"][1:]
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if case not in SLOW], ids=lambda case: case[0]
+)
 def test_pt2(case):
     write_case(*case)
     result = export("net.pt2")
     assert result.relative_difference < 1e-5
-    assert "batch" in result.inputs["a"] or "axis: 0" in case[1]
+    assert "batch" in result.inputs["a"] or has_fixed_batch(case)
 
 
 @every_case

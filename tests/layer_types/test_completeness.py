@@ -27,6 +27,7 @@ KINDS = {kind for kind, _ in BUILT_IN}
 
 # Beside the losses, the sources and what needs labels, which an export drops.
 WITHOUT_CONVERTER = {
+    "BoxAnnotatorOHEM": "it reads losses, and goes with them",
     "HDF5Output": "it has no top",
     "Silence": "it has no top",
     "Split": "a graph's value may have several readers",

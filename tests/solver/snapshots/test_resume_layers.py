@@ -71,6 +71,26 @@ OWN = {
         ("y", "label"),
         "contrast",
     ),
+    "BoxAnnotatorOHEM": layer("TanH")
+    + dummy("rois", [2, 5, 4, 4])
+    + dummy("label", [2, 1, 4, 4])
+    + layer(
+        "SoftmaxWithLossOHEM", 'top: ["p", "cost"] loss_weight: [1, 0, 0]', ("x", "label"), "cls"
+    )
+    + layer(
+        "BoxAnnotatorOHEM",
+        'top: "w" box_annotator_ohem_param { roi_per_img: 9 }',
+        ("rois", "cost", "label", "data"),
+        "hard",
+    )
+    + layer("SmoothL1LossOHEM", "", ("x", "data", "w"), "box"),
+    "Proposal": layer("TanH")
+    + dummy("scores", [1, 2, 3, 3])
+    + dummy("offsets", [1, 4, 3, 3])
+    + dummy("image", [1, 3], "value: 40")
+    + layer(
+        "Proposal", "proposal_param { ratio: 1 scale: 1 }", ("scores", "offsets", "image"), "r"
+    ),
     "PriorBox": layer("TanH") + PRIORS,
     "ROIPooling": dummy("rois", [3, 5], "value: 1")
     + layer("ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }", ("x", "rois")),
@@ -120,7 +140,8 @@ def assert_resumes(cli, *flags):
 
 def test_every_registered_layer_has_a_case_here():
     own = {kind for kind, made in REGISTRY.items() if not hasattr(made, "custom")}
-    assert own - RECORDED_KINDS - OWN.keys() - APART == set()
+    inside = set(re.findall(r'type: "(\w+)"', "".join(OWN.values())))
+    assert own - RECORDED_KINDS - inside - APART == set()
 
 
 @pytest.mark.parametrize("case", RECORDED)

@@ -1,4 +1,4 @@
-"""The layers of SSD and Fast R-CNN."""
+"""The layers of SSD."""
 
 from __future__ import annotations
 
@@ -9,16 +9,9 @@ from pycaffe_lite.core.blob import to_array
 from pycaffe_lite.core.layer import Layer
 from pycaffe_lite.export.onnx.graph import BOOL, FLOAT, INT64, Graph, converts, fixed
 from pycaffe_lite.formats import schema
-from pycaffe_lite.layer_types.forks import rcnn, ssd
+from pycaffe_lite.layer_types.forks import ssd
 
 _NONE = float(np.finfo(np.float32).min)  # the score of a box that is out
-
-
-@converts(rcnn.ROIPooling)
-def roi_pooling(g: Graph, layer: Layer, x: str, regions: str) -> str:
-    options = layer.definition.roi_pooling_param
-    size, scale = [options.pooled_h, options.pooled_w], options.spatial_scale
-    return g.op("MaxRoiPool", x, g.op("Flatten", regions), pooled_shape=size, spatial_scale=scale)
 
 
 @converts(ssd.PriorBox)
