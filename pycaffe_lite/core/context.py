@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -22,13 +22,24 @@ from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.rng import GlibcRand, RandomStream
 
-_ON_HOST = "on_host"
+_ON_HOST, _RECORDS = "on_host", "records"
 
 
 def readable(tensor: Tensor) -> Tensor:
     """The host's copy of a batch if there is one, so that reading it need not wait for the GPU."""
     found: Tensor = vars(tensor).get(_ON_HOST, tensor)
     return found
+
+
+def name_records(staged: Tensor, names: Sequence[str]) -> None:
+    """Note which records a batch of labels comes from, for `record_name`."""
+    if names:
+        vars(staged)[_RECORDS] = names
+
+
+def record_name(labels: Tensor, index: int) -> str:
+    names: Sequence[str] = vars(readable(labels)).get(_RECORDS, ())
+    return names[index] if 0 <= index < len(names) else f"image {index} of the batch"
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ class Batch(NamedTuple):
     labels: Floats
     restarts: int = 0  # how often a database ended during this batch
     warning: str = ""  # about one of its records
+    names: Sequence[str] = ()  # of its records, if later layers may find fault with their labels
 
 
 def transformed(records: Records, transform: Transform) -> Batch:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +18,9 @@ from pycaffe_lite.rng import RandomStream
 
 # Each is (channels, height, width), of uint8 or float32.
 Images: TypeAlias = Sequence[NDArray[Any]] | NDArray[Any]
+Choices: TypeAlias = tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]
 
+_LAST_STOCK_FIELD = 7
 _SAME_CHANNELS = (
     "All images need the channels of the mean. For encoded images, force_color or force_gray sets "
     "them, and for a list, is_color."
@@ -29,8 +31,9 @@ class Transform:
     """value = (pixel - mean) * scale, with a mean image read where the pixel came from."""
 
     def __init__(self, options: TransformationParameter, training: bool) -> None:
-        self._crop: int = options.crop_size
-        self._random_crop = training and self._crop > 0
+        self._size = crop_of(options)
+        self._crop = all(self._size)
+        self._random_crop = training and self._crop
         self._mirror: bool = options.mirror
         self._scale = np.float32(options.scale)
         self._mean_values = np.array(options.mean_value or [0], np.float32).reshape(-1, 1, 1)
@@ -53,10 +56,11 @@ class Transform:
     def output_shape(self, shape: Shape) -> Shape:
         """The shape that an image of this shape comes out with. Raises if it does not fit."""
         channels, height, width = shape
-        if self._crop > min(height, width):
+        high, wide = self._size
+        if high > height or wide > width:
+            crop = f"crop_size {high}" if high == wide else f"the crop of {high} x {wide}"
             raise DataError(
-                f"crop_size {self._crop} is larger than the image, "
-                f"which is {height} high and {width} wide."
+                f"{crop} is larger than the image, which is {height} high and {width} wide."
             )
         if self._mean_image is not None and self._mean_image.shape != shape:
             advice = (
@@ -73,16 +77,16 @@ class Transform:
                 f"there are {len(self._mean_values)} mean_value entries for an image with "
                 f"{channels} channels. Give one, or one for each channel. {_SAME_CHANNELS}"
             )
-        return (channels, self._crop, self._crop) if self._crop else shape
+        return (channels, high, wide) if self._crop else shape
 
     def centred_mean(self) -> Floats:
         """For WindowData: the mean for a colour crop, from the middle of any mean image."""
-        shape = (3, self._crop, self._crop)
+        shape, size = (3, *self._size), self._size[0]
         if self._mean_image is None:
             self.output_shape(shape)
             return np.broadcast_to(self._mean_values, shape)
-        start = (self._mean_image.shape[2] - self._crop) // 2
-        mean = self._mean_image[:, start : start + self._crop, start : start + self._crop]
+        start = (self._mean_image.shape[2] - size) // 2
+        mean = self._mean_image[:, start : start + size, start : start + size]
         if start < 0 or mean.shape != shape:
             raise DataError(
                 f"the mean in {self._mean_file} has the shape {self._mean_image.shape}, "
@@ -90,13 +94,13 @@ class Transform:
             )
         return mean
 
-    def apply(self, images: Images) -> Floats:
+    def apply(self, images: Images, choices: Choices | None = None) -> Floats:
         """The images must all have one `output_shape`; before a crop their sizes may differ."""
-        mirrored, rows, columns = self._choose(images)
+        mirrored, rows, columns = choices or self.choose(images)
         if self._crop:
-            size = self._crop
+            high, wide = self._size
             corners = zip(images, rows.tolist(), columns.tolist(), strict=True)
-            images = [image[:, y : y + size, x : x + size] for image, y, x in corners]
+            images = [image[:, y : y + high, x : x + wide] for image, y, x in corners]
         batch = np.array(images, np.float32, order="C")
         if self._mean_image is not None and self._crop:
             windows = sliding_window_view(self._mean_image, batch.shape[1:])
@@ -111,15 +115,13 @@ class Transform:
             batch[mirrored] = batch[mirrored, :, :, ::-1]
         return batch
 
-    def _choose(
-        self, images: Images
-    ) -> tuple[NDArray[np.bool_], NDArray[np.int64], NDArray[np.int64]]:
+    def choose(self, images: Images) -> Choices:
         """Whether to mirror each image, and the row and the column of its crop: in that order."""
         count = len(images)
         mirrored = np.zeros(count, np.bool_)
         slack = np.zeros((count, 2), np.int64)
         if self._crop:
-            slack = np.array([image.shape[1:] for image in images], np.int64) - self._crop
+            slack = np.array([image.shape[1:] for image in images], np.int64) - self._size
         corners = slack // 2
         if self._random is not None:
             each = self._mirror + 2 * self._random_crop
@@ -129,6 +131,20 @@ class Transform:
             if self._random_crop:
                 corners = draws[:, -2:] % (slack + 1)
         return mirrored, corners[:, 0], corners[:, 1]
+
+
+def crop_of(options: TransformationParameter) -> tuple[int, int]:
+    """The height and width of the crop, or zeros."""
+    if not options.crop_size and bool(options.crop_h) != bool(options.crop_w):
+        raise DefinitionError("crop_h and crop_w must be set together.")
+    return options.crop_size or options.crop_h, options.crop_size or options.crop_w
+
+
+def refuse_forks_fields(options: TransformationParameter, known: Collection[str] = ()) -> None:
+    """Every data layer has `transform_param`, but each obeys only some of what forks added."""
+    for field, _ in options.ListFields():
+        if field.number > _LAST_STOCK_FIELD and field.name not in known:
+            raise DefinitionError(f"this type does not take {field.name} in transform_param.")
 
 
 def forced_color(options: TransformationParameter) -> bool | None:

@@ -26,6 +26,9 @@ _OTHER_OWNERS = {
 }
 # The numbers that forks are known to give a block, beside ours.
 _OTHER_NUMBERS = {
+    "annotated_data_param": (200,),
+    "multibox_loss_param": (201,),
+    "detection_evaluate_param": (205,),
     "permute_param": (202,),
     "center_loss_param": (147,),
     "margin_inner_product_param": (147,),

@@ -75,7 +75,10 @@ FORKS = {
     RFCN: Fork("", {"SmoothL1Loss": _is_rfcn_loss}),
     FACE: Fork("", {"CenterLoss": None}, before_1_0=True),
     SSD: Fork(
-        "DetectionOutput PriorBox LayerParameter.norm_param",
+        """AnnotatedData DetectionEvaluate DetectionOutput MultiBoxLoss PriorBox
+        LayerParameter.norm_param SolverParameter.ap_version SolverParameter.eval_type
+        SolverParameter.plateau_winsize TransformationParameter.resize_param
+        TransformationParameter.noise_param""",
         {"Normalize": lambda layer: layer.HasField("norm_param")},
         before_1_0=True,
     ),

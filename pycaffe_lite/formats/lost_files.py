@@ -24,6 +24,7 @@ from pycaffe_lite.formats.project_tree import Tree, shared
 # The fields of a layer that name a file or a database to read.
 INPUTS = (
     ("data_param", "source"),
+    ("detection_evaluate_param", "name_size_file"),
     ("hdf5_data_param", "source"),
     ("image_data_param", "source"),
     ("infogain_loss_param", "source"),

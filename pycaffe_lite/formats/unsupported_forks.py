@@ -20,15 +20,13 @@ _HARMLESS = {
     "NetParameter": """mem_param eltwise_mem_sharing reduce_buckets default_conv_algos_override
         default_forward_type=FLOAT default_backward_type=FLOAT default_forward_math=FLOAT
         default_backward_math=FLOAT""",
-    "SolverParameter": """richness show_per_class_result show_pr_value eval_type=classification
+    "SolverParameter": """richness show_pr_value
         larc=false solver_data_type=FLOAT test_offset=0""",
     "TransformationParameter": "center_crop=false",
 }
 
 _ORIGINS = {
-    "SSD (weiliu89/caffe)": """AnnotatedData DetectionEvaluate MultiBoxLoss VideoData
-        annotated_data_param ap_version detection_evaluate_param distort_param emit_constraint
-        eval_type expand_param multibox_loss_param resize_param video_data_param""",
+    "SSD (weiliu89/caffe)": "VideoData video_data_param",
     "NVCaffe (NVIDIA/caffe)": """DetectNetTransformation TRT allow_upscale backward_math
         backward_type default_backward_math default_backward_type default_forward_math
         default_forward_type detectnet_augmentation_param detectnet_groundtruth_param forward_math

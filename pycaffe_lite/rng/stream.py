@@ -38,7 +38,7 @@ class RandomStream:
 
     def draws(self, count: int) -> Draws:
         """The next 32-bit values."""
-        taken = self._peek(count)
+        taken = self.peek(count)
         self._skip(count)
         return taken
 
@@ -61,7 +61,7 @@ class RandomStream:
 
     def normal(self, count: int, mean: float, std: float) -> Floats:
         def some(most: int) -> Floats:
-            draws = self._peek(most + ziggurat.LOOKAHEAD)
+            draws = self.peek(most + ziggurat.LOOKAHEAD)
             coming = helper.submit(self._generate, CHUNK) if most == CHUNK else None
             values, used = ziggurat.normal(draws, most)
             self._skip(used)
@@ -96,7 +96,8 @@ class RandomStream:
                     items[last], items[other] = items[other], items[last]
                     last -= 1
 
-    def _peek(self, count: int) -> Draws:
+    def peek(self, count: int) -> Draws:
+        """The next values, which stay to be drawn."""
         if count > len(self._ahead):
             self._extend(self._generate(count - len(self._ahead)))
         return self._ahead[:count]

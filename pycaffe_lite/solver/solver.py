@@ -21,7 +21,7 @@ from pycaffe_lite.formats.blobs import StoredBlob
 from pycaffe_lite.formats.place import LocatedSolver
 from pycaffe_lite.formats.run_state import State, Stateful
 from pycaffe_lite.formats.solverstate import SolverState
-from pycaffe_lite.net import data_lint, lint
+from pycaffe_lite.net import data_lint, lint, precision
 from pycaffe_lite.net.releasing import Releaser
 from pycaffe_lite.net.weights import WeightLoader
 from pycaffe_lite.solver import nets
@@ -46,6 +46,8 @@ def check_settings(definition: LocatedSolver) -> tuple[UpdateRule, Schedule]:
     require(definition, "iter_size", options.iter_size >= 1, "at least 1")
     if options.weight_decay:
         one_of(definition, "regularization_type", PENALTIES)
+    if one_of(definition, "eval_type", ("classification", "detection")) == "detection":
+        one_of(definition, "ap_version", precision.VERSIONS)
     found = make_rule(definition), Schedule(definition)
     nets.test_sources(definition)
     return found
@@ -95,7 +97,7 @@ class Solver(AbstractContextManager["Solver"]):
             self.snapshots.check_names(self.net)
             wanted = nets.build_test_nets(definition, context) if self.group.is_root else ()
             self.test_nets = [resources.enter_context(net) for net in wanted]
-            self.tester = Tester(self.test_nets, self.net, options.test_iter)
+            self.tester = Tester(self.test_nets, self.net, options)
             self.updater = Updater(options, self.net, rule, self._events)
             self.releaser = Releaser(self.net)
             self.iteration = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from pycaffe_lite.formats.caffe_pb2 import SolverParameter
 from pycaffe_lite.formats.run_state import State
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.scores import MeanScores, Score
@@ -14,8 +15,8 @@ from pycaffe_lite.solver.events import Events, Listener
 class Tester:
     """Runs each test net for its `test_iter` batches, with the weights of the training net."""
 
-    def __init__(self, nets: Sequence[Net], train_net: Net, batches: Sequence[int]) -> None:
-        self._nets, self._batches = nets, batches
+    def __init__(self, nets: Sequence[Net], train_net: Net, options: SolverParameter) -> None:
+        self._nets, self._options = nets, options
         self.borrowings = [Borrowing(net, train_net) for net in nets]
         self.scores: list[list[Score]] = [[] for _ in nets]  # of the latest tests
         self.forget()
@@ -34,8 +35,8 @@ class Tester:
         for index in range(self._finished, len(self._nets)):
             events.emit(Listener.test_started, index)
             self.borrowings[index].share()
-            means = self._means = self._means or MeanScores(self._nets[index])
-            while means.passes < self._batches[index]:
+            means = self._means = self._means or MeanScores(self._nets[index], self._options)
+            while means.passes < self._options.test_iter[index]:
                 if interrupted():
                     events.emit(Listener.test_interrupted)
                     return
@@ -49,5 +50,5 @@ class Tester:
     def load(self, state: State) -> None:
         self._finished, self._means, self._resumed = max(int(state["finished"]), 0), None, True
         if state["begun"] and self._finished < len(self._nets):
-            self._means = MeanScores(self._nets[self._finished])
+            self._means = MeanScores(self._nets[self._finished], self._options)
             self._means.load(state["begun"])

@@ -11,10 +11,11 @@ from pycaffe_lite.formats import paths
 from pycaffe_lite.formats.definitions import model_and_weights
 from pycaffe_lite.formats.moves import Data
 from pycaffe_lite.net import data_lint
-from pycaffe_lite.net.scores import MeanScores, current_scores, values_by_name
+from pycaffe_lite.net.scores import MeanScores, values_by_name
 from pycaffe_lite.runtime.arguments import File, Files, file_list, stage_list
 from pycaffe_lite.runtime.machine import Tuning
 from pycaffe_lite.runtime.net_choice import NetChoice
+from pycaffe_lite.solver.listeners.caffe_log import log_classes
 
 
 @paths.following_data
@@ -58,6 +59,7 @@ def evaluate(
 
     Returns:
         Each output's mean over the batches, by blob name: a list with one value for each element.
+        For the output of DetectionEvaluate, the one value is the mean average precision.
 
     Raises:
         DefinitionError: The net or an argument cannot be read or run.
@@ -91,11 +93,17 @@ def evaluate(
         means = MeanScores(net)
         for batch in range(iterations):
             means.run_pass()
-            for score in current_scores(net):
+            for score in means.latest:
                 value = glog.number(score.value)
                 glog.caffe("caffe.cpp:313", f"Batch {batch}, {score.name} = {value}")
     glog.caffe("caffe.cpp:318", f"Loss: {glog.number(means.loss)}")
     scores = means.scores
     for score in scores:
+        if score.classes is not None:
+            log_classes(score, shown=True)
+            glog.note(
+                f'{score.name} is the mean average precision, by ap_version "Integral". For '
+                "another, train with `max_iter: 0`."
+            )
         glog.caffe("caffe.cpp:330", str(score))
     return values_by_name(scores)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pycaffe_lite.data import images
 from pycaffe_lite.data.sources.db import databases, datum
+from pycaffe_lite.formats.caffe_pb2 import AnnotatedDatum
 
 from support import tfrecords
 
@@ -21,6 +22,8 @@ def write_source(kind, folder, labels, shade=0):
     if kind in ("lmdb", "leveldb"):
         entries = [(b"%08d" % i, datum.encode(*pair)) for i, pair in enumerate(pairs)]
         databases.write(f"{folder}/source", kind, entries)
+    elif kind == "boxes":
+        write_annotated(f"{folder}/source", [(x, [(1 + n, 0, 0, 0.5, 1)]) for x, n in pairs])
     elif kind == "hdf5":
         with h5py.File(f"{folder}/rows.h5", "w") as file:
             for suffix in ("", "2"):
@@ -36,6 +39,21 @@ def write_source(kind, folder, labels, shade=0):
             window = f"# {i} {i}.png 3 2 2 1 {label} {min(label, 1)} 0 0 1 1"
             lines.append(f"{i}.png {label}" if kind == "images" else window)
         Path(folder, "source").write_text("\n".join(lines))
+
+
+def write_annotated(path, samples, encoded=True):
+    """From images with the channels first, and rows of class, corners and perhaps difficult."""
+    entries = []
+    for image, objects in samples:
+        record = AnnotatedDatum(type=AnnotatedDatum.BBOX)
+        record.datum.ParseFromString(datum.encode(image, -1))
+        if encoded:
+            record.datum.data, record.datum.encoded = images.encode(image, "png"), True
+        for label, *box in objects:
+            fields = dict(zip(("xmin", "ymin", "xmax", "ymax", "difficult"), box, strict=False))
+            record.annotation_group.add(group_label=label).annotation.add(bbox=fields)
+        entries.append((b"%08d" % len(entries), record.SerializeToString()))
+    databases.write(path, "lmdb", entries)
 
 
 def source_layer(kind, folder, size=2, options="", suffix="", rest=""):

@@ -11,16 +11,18 @@ from torch import Tensor
 
 from pycaffe_lite import glog
 from pycaffe_lite.core.checks import positive
+from pycaffe_lite.core.context import name_records
 from pycaffe_lite.core.layer import Blobs, Shapes, Tensors
 from pycaffe_lite.core.traits import Count
 from pycaffe_lite.data import batches, sampling
-from pycaffe_lite.data.batches import Batch
+from pycaffe_lite.data.batches import Batch, EncodedImages, Records
+from pycaffe_lite.data.detection.retouch import Retouch
 from pycaffe_lite.data.order import EVERYTHING
 from pycaffe_lite.data.read_ahead import ReadAhead
 from pycaffe_lite.data.selection import Found, Selected, Table
 from pycaffe_lite.data.sources import hdf5_rows, image_list, windows
 from pycaffe_lite.data.sources.db import databases, datum
-from pycaffe_lite.data.transform import Transform, forced_color
+from pycaffe_lite.data.transform import Transform, crop_of, forced_color, refuse_forks_fields
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import blobs, schema
 from pycaffe_lite.formats.blobs import Shape
@@ -39,9 +41,12 @@ from pycaffe_lite.layer_types.data.in_memory import Source
 from pycaffe_lite.rng import GlibcRand, RandomStream
 
 _VALUES_AHEAD = 2**22  # Large batches take the net so long that one in hand is enough.
+# SSD's fields of transform_param: those for any image, and those that only AnnotatedData obeys.
+RETOUCHING = ("resize_param", "noise_param", "crop_h", "crop_w")
+AUGMENTING = ("distort_param", "expand_param", "emit_constraint")
 
 
-class _Prepared(NamedTuple):
+class Prepared(NamedTuple):
     shape: Shape  # of an image
     load: Callable[[], Batch]
     parts: dict[str, Stateful]  # what `load` changes
@@ -129,20 +134,41 @@ class ImageSource(RecordSource):
 
     top_count: ClassVar[Count] = (2, 2)
     size_tag: ClassVar[str]
+    # The forks' fields of transform_param that it obeys. It refuses the others.
+    fork_transforms: ClassVar[tuple[str, ...]] = ()
+    loader: RandomStream  # that of Caffe's reading thread. It is made after `prepare`.
 
     def configure(self) -> None:
         self.options = self.options_in(self.definition)
         positive(self.options, "batch_size")
+        transform = self.definition.transform_param
+        unread = set(AUGMENTING if "resize_param" in self.fork_transforms else ())
+        unread -= set(self.fork_transforms)
+        refuse_forks_fields(transform, unread.union(self.fork_transforms))
+        for name in filter(transform.HasField, sorted(unread)):
+            self.warn(f"{name} is ignored, as in SSD. Only AnnotatedData obeys it.")
+        self.retouch = Retouch(transform)
+        self.check_transform()
         for name in filter(self.options.HasField, self.ignored_fields()):
             self.warn(
                 f"{name} in {self.options_name} is ignored, as in Caffe. "
                 "Move it to transform_param."
             )
 
+    def check_transform(self) -> None:
+        self.retouch.refuse_several()
+
     def ignored_fields(self) -> Sequence[str]:
         return TRANSFORM_FIELDS
 
-    def prepare(self, transform: Transform) -> _Prepared:
+    def uses_loader(self) -> bool:
+        """Whether `loader` is drawn from, so that snapshots must keep it."""
+        return bool(self.retouch)
+
+    def label_shape(self) -> Shape:
+        return (self.batch_size,)
+
+    def prepare(self, transform: Transform) -> Prepared:
         """Open the source."""
         raise NotImplementedError
 
@@ -151,14 +177,17 @@ class ImageSource(RecordSource):
         self.transform = transform = Transform(self.definition.transform_param, self.training)
         transform.seed_from(random)  # Caffe seeds the transform twice, and uses the second seed.
         shape, load, parts = self.prepare(transform)
-        self.shapes = [(self.batch_size, *shape), (self.batch_size,)]
+        self.shapes = [(self.batch_size, *shape), self.label_shape()]
         glog.caffe(self.size_tag, f"output data size: {','.join(map(str, self.shapes[0]))}")
         transform.seed_from(random)
-        random.draw()  # the seed of Caffe's reading thread, which never uses it
+        self.loader = RandomStream(random.draw())
+        parts |= {"loader": self.loader} if self.uses_loader() else {}
 
         def load_and_stage() -> tuple[list[Tensor], int, str]:
-            images, labels, restarts, warning = load()
-            return [self.context.staged(images), self.context.staged(labels)], restarts, warning
+            images, labels, restarts, warning, names = load()
+            staged = [self.context.staged(images), self.context.staged(labels)]
+            name_records(staged[1], names)
+            return staged, restarts, warning
 
         fitting = max(_VALUES_AHEAD // max(math.prod(self.shapes[0]), 1), 1)
         depth = min(self.definition.data_param.prefetch, fitting)
@@ -191,8 +220,10 @@ class ImageSource(RecordSource):
 
     def shapes_without_data(self) -> Sequence[Shape | None]:
         channels, height, width = self.stated_shape()
-        crop = self.definition.transform_param.crop_size
-        shape = (self.batch_size, channels, crop or height, crop or width)
+        if resize := self.retouch.resize:
+            height, width = (0, 0) if resize.varies else resize.size(1, 1)
+        high, wide = crop_of(self.definition.transform_param)
+        shape = (self.batch_size, channels, high or height, wide or width)
         return [shape if all(shape) else None, (self.batch_size,)]
 
 
@@ -208,6 +239,7 @@ class Data(ImageSource, kind="Data"):
     top_count = (1, 2)
     options: DataParameter
     options_name, size_tag = "data_param", "data_layer.cpp:45"
+    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING
 
     def configure(self) -> None:
         super().configure()
@@ -228,14 +260,17 @@ class Data(ImageSource, kind="Data"):
                 f"Caffe would need `backend: {found.upper()}`."
             )
 
-    def prepare(self, transform: Transform) -> _Prepared:
+    def prepare(self, transform: Transform) -> Prepared:
         first = datum.decode(
             [self._reader.peek()], self.options.source, self._color, self.warn_of_record
         )
+        if self.retouch and not isinstance(first.images, EncodedImages):
+            self.warn("resize_param and noise_param act only on encoded images, as in SSD.")
+        first = self._retouched(first, RandomStream(0))
         load = functools.partial(self._load, transform)
         self._records = self.select(self._reader.table) or self._reader
         name = "records" if self._records is self._reader else "selected"
-        return _Prepared(batches.common_shape(first, transform), load, {name: self._records})
+        return Prepared(batches.common_shape(first, transform), load, {name: self._records})
 
     def record_count(self) -> int | None:
         return self._reader.length
@@ -253,9 +288,12 @@ class Data(ImageSource, kind="Data"):
         rounds, warnings = self._records.rounds, list[str]()
         stored = self._records.read(self.batch_size)
         records = datum.decode(stored, self.options.source, self._color, warnings.append)
-        return batches.transformed(records, transform)._replace(
+        return batches.transformed(self._retouched(records, self.loader), transform)._replace(
             restarts=self._records.rounds - rounds, warning=warnings[0] if warnings else ""
         )
+
+    def _retouched(self, records: Records, random: RandomStream) -> Records:
+        return self.retouch.records(records, isinstance(records.images, EncodedImages), random)
 
     def stated_shape(self) -> tuple[int, int, int]:
         means = len(self.definition.transform_param.mean_value)
@@ -272,6 +310,7 @@ class ImageData(ImageSource, kind="ImageData"):
 
     options: ImageDataParameter
     options_name, size_tag = "image_data_param", "image_data_layer.cpp:90"
+    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING
     reads_image_files = True
 
     def configure(self) -> None:
@@ -281,7 +320,7 @@ class ImageData(ImageSource, kind="ImageData"):
         if fault := blobs.shape_fault((self.batch_size, *self.stated_shape())):
             raise DefinitionError(f"{fault}.")
 
-    def prepare(self, transform: Transform) -> _Prepared:
+    def prepare(self, transform: Transform) -> Prepared:
         options, random, shuffler = self.options, self.context.random, None
         glog.caffe("image_data_layer.cpp:38", f"Opening file {options.source}")
         listed = image_list.read(options.source)
@@ -304,11 +343,14 @@ class ImageData(ImageSource, kind="ImageData"):
         parts: dict[str, Stateful] = {"order": source.order}
         parts |= {"shuffler": shuffler} if shuffler else {}
         selected = self.select(source.table)
-        return _Prepared(
-            batches.common_shape(source.peek(), transform),
-            lambda: batches.transformed((selected or source).read(self.batch_size), transform),
-            {"selected": selected} if selected else parts,
-        )
+
+        def load() -> Batch:
+            records = (selected or source).read(self.batch_size)
+            return batches.transformed(self.retouch.records(records, True, self.loader), transform)
+
+        first = self.retouch.records(source.peek(), True, RandomStream(0))
+        shape = batches.common_shape(first, transform)
+        return Prepared(shape, load, {"selected": selected} if selected else parts)
 
     def record_count(self) -> int:
         return self._images.order.length
@@ -357,7 +399,7 @@ class WindowData(ImageSource, kind="WindowData"):
                 "scale in transform_param is ignored, as in Caffe. Set it in window_data_param."
             )
 
-    def prepare(self, transform: Transform) -> _Prepared:
+    def prepare(self, transform: Transform) -> Prepared:
         options = self.options
         facts = {
             "foreground (object) overlap threshold": glog.number(options.fg_threshold),
@@ -374,7 +416,7 @@ class WindowData(ImageSource, kind="WindowData"):
         glog.caffe("window_data_layer.cpp:168", f"Crop mode: {options.crop_mode}")
         crop = self.definition.transform_param.crop_size
         load = windows.WindowBatches(self.definition, file, transform, random).load
-        return _Prepared((3, crop, crop), load, {"picks": random})
+        return Prepared((3, crop, crop), load, {"picks": random})
 
     def setup(self, shapes: Shapes) -> None:
         super().setup(shapes)

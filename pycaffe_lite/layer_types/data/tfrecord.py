@@ -17,7 +17,7 @@ from pycaffe_lite.data.read_ahead import ReadAhead
 from pycaffe_lite.data.selection import Selected
 from pycaffe_lite.data.sources.tfrecord import examples, record_files, record_order
 from pycaffe_lite.data.sources.tfrecord.record_files import Record
-from pycaffe_lite.data.transform import Transform, forced_color
+from pycaffe_lite.data.transform import Transform, forced_color, refuse_forks_fields
 from pycaffe_lite.errors import DataError, DefinitionError, at
 from pycaffe_lite.formats import blobs, files
 from pycaffe_lite.formats.blobs import Shape
@@ -55,6 +55,7 @@ class TFRecordData(RecordSource, kind="TFRecordData"):
                 "Give one for each, or none."
             )
         blocks = options.feature or [TFRecordFeature()] * len(tops)
+        refuse_forks_fields(self.definition.transform_param)
         color, self._features = forced_color(self.definition.transform_param), []
         for index, (block, top) in enumerate(zip(blocks, tops, strict=True)):
             with at(f'top "{top}"'):

@@ -15,6 +15,7 @@ from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.caffe_pb2 import PriorBoxParameter
 from pycaffe_lite.formats.dialects import SSD
+from pycaffe_lite.layer_types.forks import ssd_boxes
 
 
 class Permute(Layer, kind="Permute", fork=SSD):
@@ -68,12 +69,14 @@ class PriorBox(Layer, kind="PriorBox", fork=SSD):
         for ratio in options.aspect_ratio:
             if all(abs(ratio - known) >= 1e-6 for known in ratios):
                 ratios += [ratio, 1 / ratio] if options.flip else [ratio]
+        # Rounded as in the fork: the last bit decides between priors that fit an object alike.
+        roots = np.sqrt(np.array(ratios[1:], np.float32)).tolist()
         self._sizes: list[tuple[float, float]] = []  # width, height
         for i, size in enumerate(map(int, small)):  # SSD drops the fractions.
             self._sizes.append((size, size))
             if large:
                 self._sizes.append((math.sqrt(size * int(large[i])),) * 2)
-            self._sizes += [(size * math.sqrt(r), size / math.sqrt(r)) for r in ratios[1:]]
+            self._sizes += [(size * root, size / root) for root in roots]
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         height, width = map(int, four_axes(shapes[0])[2:])
@@ -81,7 +84,8 @@ class PriorBox(Layer, kind="PriorBox", fork=SSD):
         image = np.array(stated or [int(size) for size in four_axes(shapes[1])[:1:-1]])
         step = _width_and_height(self._options, "step", "step") or image / (width, height)
         places = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)[:, :, None]
-        centres, half = (places + self._options.offset) * step, np.array(self._sizes) / 2
+        centres = (places + self._options.offset).astype(np.float32) * np.array(step, np.float32)
+        half = np.array(self._sizes, np.float32).astype(np.float64) / 2
         boxes = np.concatenate([(centres - half) / image, (centres + half) / image], -1)
         variances = np.broadcast_to(list(self._options.variance) or [0.1], boxes.shape)
         both = np.stack([boxes.clip(0, 1) if self._options.clip else boxes, variances])
@@ -140,14 +144,7 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
         self.least_score: float = options.confidence_threshold if stated else -math.inf
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        priors = four_axes(shapes[2])[2] // 4
-        found = [(shape[:1], math.prod(shape[1:])) for shape in shapes[:2]]
-        wanted = [(shapes[0][:1], priors * n) for n in (4 * self.box_sets, self.classes)]
-        if found != wanted or four_axes(shapes[2])[1] != 2:
-            raise DefinitionError(
-                f"{priors} priors and {self.classes} classes need {wanted[0][1]} offsets and "
-                f"{wanted[1][1]} scores for each image, but the shapes are {list(shapes)}."
-            )
+        ssd_boxes.check_predictions(shapes, self.box_sets, self.classes)
         return [(1, 1, 1, 7)]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
@@ -182,12 +179,8 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
     def _decode(self, offsets: Tensor, priors: Tensor, variances: Tensor) -> Tensor:
         if not self._options.variance_encoded_in_target:
             offsets = offsets * variances
-        code, size = schema.enum_name(self._options, "code_type"), priors[..., 2:] - priors[..., :2]
-        if code != "CENTER_SIZE":
-            return priors + (offsets if code == "CORNER" else offsets * size.repeat(1, 1, 2))
-        centre = (priors[..., :2] + priors[..., 2:]) / 2 + offsets[..., :2] * size
-        half = offsets[..., 2:].exp() * size / 2
-        return torch.cat([centre - half, centre + half], -1)
+        boxes = ssd_boxes.decode(schema.enum_name(self._options, "code_type"), offsets, priors)
+        return boxes.clamp(0, 1) if self._options.clip else boxes
 
     def _suppress(self, boxes: Tensor, candidates: Tensor) -> Tensor:
         """Going down each class's list, keep the boxes that overlap no kept one by over the limit.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import time
 
@@ -17,9 +18,21 @@ def log_test_start(iteration: int, index: int) -> None:
     glog.caffe("solver.cpp:330", f"Iteration {iteration}, Testing net (#{index})")
 
 
-def log_test_scores(scores: list[Score]) -> None:
+def log_test_scores(scores: list[Score], by_class: bool = False) -> None:
     for i, score in enumerate(scores):
+        if score.classes and all(value is None for value in score.classes.values()):
+            glog.warn(f"The test gave no detection at all, so {score.name} is 0.")
+            continue  # SSD has no line then.
+        log_classes(score, by_class)
         glog.caffe("solver.cpp:397", f"    Test net output #{i}: {score}")
+
+
+def log_classes(score: Score, shown: bool) -> None:
+    for label, value in (score.classes or {}).items():
+        if value is None:
+            glog.caffe("solver.cpp:524", f"Missing true_pos for label: {label}", logging.WARNING)
+        elif shown:
+            glog.caffe("solver.cpp:540", f"class{label}: {number(value)}")
 
 
 def _log_clipping(what: str, norm: float, limit: float, factor: float) -> None:
@@ -48,7 +61,7 @@ class CaffeLog(Listener[Solver]):
     def test_finished(self, solver: Solver, index: int, loss: float, scores: list[Score]) -> None:
         if solver.options.test_compute_loss:
             glog.caffe("solver.cpp:384", f"Test loss: {number(loss)}")
-        log_test_scores(scores)
+        log_test_scores(scores, solver.options.show_per_class_result)
 
     def test_interrupted(self, solver: Solver) -> None:
         glog.caffe("solver.cpp:379", "Test interrupted.")

@@ -25,7 +25,8 @@ def batches_needed(net: Net, test_iter: int) -> int | None:
     for layer in net.layers:
         if isinstance(layer, RecordSource):
             size = layer.options_in(layer.definition).batch_size
-            count = layer.record_count() if layer.reads_in_turn else None
+            in_order = layer.reads_in_turn or layer.shuffling() is None
+            count = layer.record_count() if in_order else None
             needed.append(math.ceil(count / size) if count else test_iter)
             repeats &= bool(count and test_iter * size % count == 0)
         elif isinstance(layer, DummyData):
@@ -50,7 +51,7 @@ class FixedTest:
     """A copy of a test net, with its own data and random stream. It leaves no trace on the run."""
 
     def __init__(self, solver: LocatedSolver, index: int, original: Net, batches: int) -> None:
-        self._original, self.batches = original, batches
+        self._original, self.batches, self._options = original, batches, solver.message
         context = replace(original.context, random=RandomStream(0), hdf5_shuffler=GlibcRand())
         with glog.diverted():
             definition = nets.test_definition(solver, index)
@@ -65,7 +66,7 @@ class FixedTest:
         for own, other in zip(self.net.layers, self._original.layers, strict=True):
             for copy, blob in zip(own.params, other.params, strict=True):
                 copy.data.copy_(blob.data)
-        means = MeanScores(self.net)
+        means = MeanScores(self.net, self._options)
         with glog.diverted():
             net_state.load(self.net, self._start[0])
             load_all(self.net.context.random_parts(), self._start[1])

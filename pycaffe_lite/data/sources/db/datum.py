@@ -44,10 +44,10 @@ def decode(
     is_plain = len({(d.shape, d.encoded) for d in datums}) == 1 and not encoded and min(shape) > 0
     if is_plain and set(map(len, pixels)) == {math.prod(shape)}:
         batch = np.frombuffer(b"".join(pixels), np.uint8).reshape(-1, *shape)
-        return Records(batch, labels, {shape: _describe(source, stored[0][0])})
+        return Records(batch, labels, {shape: describe(source, stored[0][0])})
     found, shapes = [], dict[Shape, str]()
     for (key, value), datum, data in zip(stored, datums, pixels, strict=True):
-        name = _describe(source, key)
+        name = describe(source, key)
         found.append(
             images.decode(bytes(data), color, name)
             if datum.encoded
@@ -63,7 +63,7 @@ def labels_of(stored: Iterable[Entry], source: str) -> list[int]:
     return [_parse(source, key, value)[0].label for key, value in stored]
 
 
-def _describe(source: str, key: bytes) -> str:
+def describe(source: str, key: bytes) -> str:
     return f'{source}: record "{key.decode(errors="backslashreplace")}"'
 
 
@@ -86,7 +86,7 @@ def _parse(source: str, key: bytes, value: bytes) -> tuple[_Fields, bytes | memo
                 return _small_fields(head[1] + value[end:]), memoryview(value)[head.end() : end]
         message = Datum.FromString(value)
     except DecodeError:
-        name, zeros = _describe(source, key), ": it ends in zeros" * value.endswith(bytes(8))
+        name, zeros = describe(source, key), ": it ends in zeros" * value.endswith(bytes(8))
         raise DataError(f"{name} is not a Datum message, or is damaged{zeros}.") from None
     return _fields_of(message), message.data
 

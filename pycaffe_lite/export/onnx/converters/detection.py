@@ -35,6 +35,7 @@ def detection_output(
     scores, order = g.ops("TopK", 2, g.op("Where", valid, scores, _NONE), [most])
 
     boxes = _decode(g, layer, g.op("Reshape", offsets, [0, count, layer.box_sets, 4]), priors)
+    boxes = g.op("Clip", boxes, 0, 1) if options.clip else boxes
     boxes = g.op("Expand", g.op("Transpose", boxes, perm=[0, 2, 1, 3]), [1, classes, 1, 1])
     order = g.op("Expand", g.unsqueeze(order, [3]), [1, 1, 1, 4])
     boxes = g.op("GatherElements", boxes, order, axis=2)
@@ -42,8 +43,8 @@ def detection_output(
     low, high = g.ops("Split", 2, g.op("Reshape", boxes, [-1, most, 4]), axis=2)
     lists = g.op("Reshape", scores, [-1, most])
     adapts = options.nms_param.eta < 1 and layer.overlap > 0.5
-    suppress = _suppress_in_a_loop if adapts else _suppress
-    kept = suppress(g, layer, low, g.op("Max", low, high), lists)  # An inverted box has no area.
+    given = (g, layer, low, g.op("Max", low, high), lists)  # An inverted box has no area.
+    kept = _suppress_in_a_loop(*given) if adapts else _suppress(*given, most)
     kept = g.op("Reshape", kept, [-1, classes * most])
     if 0 <= options.keep_top_k < classes * most:
         ranked = g.op("Where", kept, g.op("Flatten", scores), _NONE)
@@ -83,11 +84,15 @@ def _decode(g: Graph, layer: Layer, offsets: str, priors: str) -> str:
     return g.op("Concat", g.op("Sub", centre, half), g.op("Add", centre, half), axis=3)
 
 
-def _suppress(g: Graph, layer: ssd.DetectionOutput, low: str, high: str, scores: str) -> str:
+def _suppress(
+    g: Graph, layer: ssd.DetectionOutput, low: str, high: str, scores: str, most: int
+) -> str:
     """Which boxes stay. Each list counts as an image with one class."""
     boxes, limit = g.op("Concat", low, high, axis=2), np.full(1, min(layer.overlap, 1.0))
-    most, least = g.size(scores, 1), np.full(1, _NONE)
-    chosen = g.op("NonMaxSuppression", boxes, g.unsqueeze(scores, [1]), most, limit, least)
+    # OpenCV takes no negative scores. The lists are sorted, so falling ranks do as well.
+    ranks = g.op("Where", g.op("Greater", scores, _NONE), np.arange(most, 0.0, -1), 0)
+    ranks, least = g.unsqueeze(ranks, [1]), np.full(1, 0.5)
+    chosen = g.op("NonMaxSuppression", boxes, ranks, [most], limit, least)
     places = g.op("Gather", chosen, [0, 2], axis=1)
     marks = g.op("Expand", np.True_, g.size(chosen, 0))
     return g.op("ScatterND", g.filled(scores, np.False_), places, marks)
