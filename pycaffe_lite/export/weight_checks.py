@@ -70,7 +70,7 @@ def _is_fixed_interpolation(layer: Layer) -> bool:
 
 def _lacks_statistics(layer: Layer) -> bool:
     stored = layer.keeps_statistics and layer.as_affine() is not None
-    return stored and not any(blob.data.any() for blob in layer.statistics)
+    return stored and not any(blob.data.any() for blob in layer.statistics[:2])
 
 
 def refuse_non_finite(net: Net, when: str = "") -> None:

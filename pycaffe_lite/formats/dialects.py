@@ -15,17 +15,21 @@ from pycaffe_lite import glog
 from pycaffe_lite.errors import CaffeError, DefinitionError, not_one_of
 from pycaffe_lite.formats import plugin_fields, schema
 from pycaffe_lite.formats.caffe_pb2 import BatchNormParameter, LayerParameter
+from pycaffe_lite.formats.intel_nets import shows_intel_batch_norm
 
 BVLC, WINDOWS, FACE, SSD = "bvlc", "caffe-windows", "caffe-face", "ssd"
 SEGNET, YOLO = "segnet", "yolo"
 PSPNET, TSN, LSOFTMAX, HED, RCF = "pspnet", "tsn", "l-softmax", "hed", "rcf"
 FASTER_RCNN, RFCN = "faster-rcnn", "r-fcn"
+INTEL, NVCAFFE = "intel", "nvcaffe"
+NVCAFFE_15, NVCAFFE_16 = "nvcaffe-0.15", "nvcaffe-0.16"  # Each implies NVCAFFE.
 # These two choose only the random stream and the log's wording.
 BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
 # The shared names that are not layer types.
 _FRACTION, _NAN = "BatchNorm's default moving_average_fraction", "What a NaN loss does"
 _ERA = "The random stream, with the log's wording,"
+_RELEASE = "NVCaffe's release"
 
 
 class Fork(NamedTuple):
@@ -50,6 +54,18 @@ def _is_rfcn_loss(layer: LayerParameter) -> bool:
     options = layer.loss_param
     divides = len(layer.bottom) == 3 and options.HasField("normalization")
     return divides or len(layer.top) > 1 or options.normalization == options.PRE_FIXED
+
+
+def _shows_nvcaffe_batch_norm(layer: LayerParameter) -> bool:
+    options = layer.batch_norm_param
+    return options.scale_bias or options.HasField("scale_filler") or _is_of_both(layer)
+
+
+def _is_of_both(layer: LayerParameter) -> bool:
+    """Both forks have a bias_filler."""
+    fields = {field.name for field, _ in layer.batch_norm_param.ListFields()}
+    shown = fields & {"scale_bias", "scale_filler"} or shows_intel_batch_norm(layer)
+    return "bias_filler" in fields and not shown
 
 
 FORKS = {
@@ -120,16 +136,26 @@ FORKS = {
         before_1_0=True,
     ),
     YOLO: Fork("", {"Upsample": lambda layer: len(layer.bottom) <= 1}),
+    NVCAFFE: Fork(
+        """DetectNetTransformation SolverParameter.larc_eta SolverParameter.larc_policy
+        SolverParameter.momentum_policy SolverParameter.rampup_interval
+        TransformationParameter.img_rand_resize_lower""",
+        {"BatchNorm": _shows_nvcaffe_batch_norm, _RELEASE: None},
+    ),
+    NVCAFFE_16: Fork("", {_RELEASE: None}),
+    NVCAFFE_15: Fork("", {_RELEASE: None}),
+    INTEL: Fork("", {"BatchNorm": lambda x: shows_intel_batch_norm(x) or _is_of_both(x)}),
 }
 DIALECTS = (*FORKS, *_ERAS)
 # For files without any sign. A name that is not here needs a sign, or --dialect.
 DEFAULTS = {"Normalize": WINDOWS, "CenterLoss": WINDOWS, _FRACTION: BVLC, _NAN: BVLC}
 # Caffe's own types that a fork has changed. Nothing is said where they keep Caffe's meaning.
-_CHANGED = ("Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
+_CHANGED = ("BatchNorm", "Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)
 DEFAULTS["SmoothL1Loss"] = FASTER_RCNN
+DEFAULTS[_RELEASE] = NVCAFFE
 
 # No plugin could replace these when the first format of a saved CaffeModule was written.
 _BUILT_IN_AT_V1 = """Axpy CenterLoss ChannelScale ConvolutionDepthwise DepthwiseConvolution
@@ -203,6 +229,10 @@ class Dialect:
             options.moving_average_fraction = 0.99
         return float(options.moving_average_fraction)
 
+    def nvcaffe_release(self) -> str:
+        """For what only NVCaffe has. No file tells its releases apart."""
+        return self._follow(_RELEASE)
+
     @property
     def skips_nan(self) -> bool:
         """Whether an iteration whose loss is NaN is left out."""
@@ -257,7 +287,8 @@ class Dialect:
         return bool(reasons), reasons[0] if reasons else ""
 
     def _names(self) -> list[str]:
-        return self._chosen.split(",") if self._chosen else []
+        names = self._chosen.split(",") if self._chosen else []
+        return names + [NVCAFFE] * (NVCAFFE_15 in names or NVCAFFE_16 in names)
 
     def _follow(self, name: str) -> str:
         if name not in self._settled:

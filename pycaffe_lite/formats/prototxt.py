@@ -14,6 +14,7 @@ from pycaffe_lite.formats.schema import AnyMessage, Field
 from pycaffe_lite.formats.text_syntax import Entry, Scalar
 
 _MOST_FAULTS = 10
+_PRECISION = "any precision"  # among the names that have had their warning
 _NET, _SOLVER = (set(kind.DESCRIPTOR.fields_by_name) for kind in (NetParameter, SolverParameter))
 _OF_NETS, _OF_SOLVERS = _NET - _SOLVER, _SOLVER - _NET
 
@@ -119,6 +120,14 @@ class _Binder:
     def _is_ignored(self, entry: Entry, message: Message, here: Place) -> bool:
         """A fork's field, or a fork's engine, that cannot change a result. One warning a file."""
         field = find_field(message, entry.name)
+        if field is None and unsupported_forks.changes_precision(message.DESCRIPTOR.name, entry):
+            if _PRECISION not in self._ignored:
+                self._ignored.add(_PRECISION)
+                glog.warn(
+                    f"{here}: {entry.name} sets a fork's precision. Everything is computed in "
+                    "float32 here, so the results differ from the fork's by its rounding."
+                )
+            return True
         if field is None:
             ignored = unsupported_forks.changes_nothing(message.DESCRIPTOR.name, entry)
         else:

@@ -7,34 +7,42 @@ from pycaffe_lite.formats.text_syntax import Entry, Scalar
 # Fields that cannot change a result, by message. "" stands for any message.
 # FIELD=VALUE changes nothing while it holds that value.
 _HARMLESS = {
-    "": "engine",
-    "BatchNormParameter": "disable_mean=false disable_variance=false scale_bias=false",
-    "ConvolutionParameter": "cudnn_convolution_algo_seeker conv_algos_override conv_algorithm",
+    "": "engine richness",
+    "BatchNormParameter": "disable_mean=false disable_variance=false relu=false",
+    "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
+        relu=false fusion_type=NONE_FUSION""",
     "DataParameter": "threads parser_threads cache precache shuffle=false",
     "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
     "DropoutParameter": "sqrt_scale=false",
     "ImageDataParameter": "threads cache precache balance_class=false face_transform=false",
     "LayerParameter": """debug forward_type=FLOAT backward_type=FLOAT forward_math=FLOAT
-        backward_math=FLOAT""",
+        backward_math=FLOAT cudnn_math_override""",
     "MemoryDataParameter": "transpose=false",
     "NetParameter": """mem_param eltwise_mem_sharing reduce_buckets default_conv_algos_override
         default_forward_type=FLOAT default_backward_type=FLOAT default_forward_math=FLOAT
-        default_backward_math=FLOAT""",
-    "SolverParameter": """richness show_pr_value
-        larc=false solver_data_type=FLOAT test_offset=0""",
-    "TransformationParameter": "center_crop=false",
+        default_backward_math=FLOAT default_cudnn_math_override compile_net_state
+        global_grad_scale global_grad_scale_adaptive""",
+    "SolverParameter": """show_pr_value solver_data_type=FLOAT per_parameter_reduce
+        store_blobs_in_old_format
+        disabled_update=false test_and_snapshot_last_epochs=0""",
+    "TransformationParameter": "center_crop=false use_gpu_transform forward_packing=NCHW",
+}
+
+# NVCaffe's fields for the type of numbers, by message.
+_TYPES = {
+    "LayerParameter": "forward_type backward_type forward_math backward_math",
+    "NetParameter": """default_forward_type default_backward_type default_forward_math
+        default_backward_math""",
+    "SolverParameter": "solver_data_type",
 }
 
 _ORIGINS = {
     "SSD (weiliu89/caffe)": "VideoData video_data_param",
-    "NVCaffe (NVIDIA/caffe)": """DetectNetTransformation TRT allow_upscale backward_math
-        backward_type default_backward_math default_backward_type default_forward_math
-        default_forward_type detectnet_augmentation_param detectnet_groundtruth_param forward_math
-        forward_type global_grad_scale larc larc_eta larc_policy larc_turbo max_momentum min_lr
-        momentum_policy momentum_power rampup_interval rampup_lr scale_bias scale_filler
-        solver_data_type trt_param""",
-    "Intel Caffe (intel/caffe)": """local_gw_ratio local_lr_auto quantization_param
-        random_aspect_ratio_param random_resize_param test_offset warmup_iter warmup_start_lr""",
+    "NVCaffe (NVIDIA/caffe)": """TRT dataset_share_per_node forward_packing short_side
+        test_and_snapshot_last_epochs torch_pooling trt_param""",
+    "Intel Caffe (intel/caffe)": """avg_include_pad bgr2rgb disabled_update fusion_type min_height
+        min_width per_fla_fuse pixelshuffler quantization_param""",
+    "NVCaffe or Intel Caffe": "label_smoothing",
     "caffe-windows (happynear/caffe-windows)": """GlobalLSEMargin LabelSpecificRescale
         MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance
         erase_ratio face_transform hard_ratio label_smooth_factor label_specific_rescale_param
@@ -58,6 +66,14 @@ def changes_nothing(message_name: str, entry: Entry) -> bool:
     harmless = f"{_HARMLESS['']} {_HARMLESS.get(message_name, '')}".split()
     value = entry.value.text if isinstance(entry.value, Scalar) else ""
     return entry.name in harmless or f"{entry.name}={value}" in harmless
+
+
+def changes_precision(message_name: str, entry: Entry) -> bool:
+    """Whether the field changes only how numbers are rounded."""
+    if not isinstance(entry.value, Scalar):  # Intel Caffe's nodes may exchange rounded gradients.
+        return message_name in ("NetParameter", "LayerParameter") and entry.name == "multinode"
+    is_type = entry.name in _TYPES.get(message_name, "").split()
+    return is_type and entry.value.text in ("FLOAT16", "DOUBLE")
 
 
 def origin(name: str) -> str:

@@ -7,7 +7,7 @@ import logging
 
 from pycaffe_lite import glog
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats import old_layers
+from pycaffe_lite.formats import intel_nets, old_layers
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter
 from pycaffe_lite.formats.place import LocatedNet, LocatedSolver
 
@@ -69,6 +69,7 @@ def upgrade_net(net: LocatedNet) -> bool:
     }
     done = {upgrade for upgrade, step in steps.items() if step(net)}
     log_upgrades(done, net.place.path)
+    intel_nets.settle_batch_norms(net.message)
     return bool(done)
 
 

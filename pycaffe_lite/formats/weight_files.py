@@ -53,7 +53,7 @@ def split(source: str) -> tuple[str, str]:
 
 
 def _by_layer(arrays: Arrays, path: str) -> dict[str, Arrays]:
-    known = [*WEIGHT_AND_BIAS, *STATISTICS, *RUNNING]
+    known = [*STATISTICS, *WEIGHT_AND_BIAS, *RUNNING]
 
     def rank(name: str) -> tuple[int, int, str]:
         return known.index(name) if name in known else len(known), len(name), name

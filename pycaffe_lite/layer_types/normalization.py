@@ -12,6 +12,7 @@ from pycaffe_lite.core.checks import channels, four_axes, image_shape
 from pycaffe_lite.core.deferred import Normalized, ScaledDiff
 from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats.dialects import BVLC
 from pycaffe_lite.formats.weight_files import STATISTICS
 from pycaffe_lite.kernels import memory_order
 from pycaffe_lite.kernels.response import Response
@@ -34,11 +35,16 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     skip_tag = "batch_norm_layer.cpp:23"
     follows_params = True
-    param_names = STATISTICS
+    param_names: tuple[str, ...] = STATISTICS
     keeps_statistics = changes_params = True
 
     def configure(self) -> None:
         options = self.definition.batch_norm_param
+        if self.fork == BVLC:
+            if options.HasField("bias_filler"):
+                raise DefinitionError("bias_filler needs --dialect nvcaffe or intel.")
+            options.ClearField("engine")  # These two mean nothing here, so a snapshot's
+            options.ClearField("scale_bias")  # checksum of the layer leaves them out.
         stated = options.HasField("use_global_stats")
         self.use_stored: bool = options.use_global_stats if stated else not self.training
         self._refines = self.use_stored and self.training and options.update_global_stats
@@ -92,20 +98,23 @@ class BatchNorm(Layer, kind="BatchNorm"):
         normalized.variance = variance + (mean - normalized.mean).square()
         return normalized, [normalized.mean, normalized.variance * (count / max(count - 1, 1))]
 
-    def forward(self, bottom: Blobs, top: Blobs) -> None:
-        x, params = bottom[0].data, [blob.data for blob in self.params]
+    def normalize(self, x: Tensor, params: Tensors) -> Normalized:
+        """Also moves the stored statistics, unless it uses them."""
         if self._refines:
-            self._normalized, terms = self._about_stored_mean(x, params)
+            normalized, terms = self._about_stored_mean(x, params)
             self.accumulate(params, terms)
-        elif self.use_stored:
-            self._normalized = self._by_stored(x, params)
-        else:
-            mean, variance = torch.batch_norm_update_stats(x, None, None, 0)
-            count = x.numel() // x.shape[1]
-            self.accumulate(params, [mean, variance * (count / max(count - 1, 1))])
-            if count == 1:  # Caffe gets exact zeros, where torch would give noise.
-                x, mean = x - x, mean - mean
-            self._normalized = Normalized(x, mean, variance, self.eps, of_batch=True)
+            return normalized
+        if self.use_stored:
+            return self._by_stored(x, params)
+        mean, variance = torch.batch_norm_update_stats(x, None, None, 0)
+        count = x.numel() // x.shape[1]
+        self.accumulate(params, [mean, variance * (count / max(count - 1, 1))])
+        if count == 1:  # Caffe gets exact zeros, where torch would give noise.
+            x, mean = x - x, mean - mean
+        return Normalized(x, mean, variance, self.eps, of_batch=True)
+
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        self._normalized = self.normalize(bottom[0].data, [blob.data for blob in self.params])
         top[0].data_buffer.defer(self._normalized)
 
     def forget(self) -> None:
@@ -130,7 +139,7 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     def stored_statistics(self) -> tuple[Doubles, Doubles]:
         """The mean and the variance: the first two parameters over the third."""
-        means, variances, count = (to_array(blob.data).astype(np.float64) for blob in self.params)
+        means, variances, count = (to_array(b.data).astype(np.float64) for b in self.statistics)
         factor = 1 / count[0] if count[0] else 0
         return means * factor, variances * factor
 

@@ -62,7 +62,8 @@ def by_position(keyed: KeyedWeights, net: Layered) -> Weights:
         held[name].pop("num_batches_tracked", None)
         if RUNNING[0] in layers[name].param_names:  # It is laid out as PyTorch's.
             continue
-        scale = _scale_after(layers[name], net)
+        learns = len(layers[name].params) > len(layers[name].statistics)
+        scale = None if learns else scale_after(layers[name], net)
         if scale and (affine := {n: held[name].pop(n) for n in WEIGHT_AND_BIAS if n in held[name]}):
             held[scale.name] = affine | held.get(scale.name, {})
         _convert_statistics(held[name])
@@ -75,7 +76,7 @@ def by_position(keyed: KeyedWeights, net: Layered) -> Weights:
     return Weights(keyed.path, is_hdf5=False, layers=stored, omits_borrowed=True)
 
 
-def _scale_after(norm: Layer, net: Layered) -> Layer | None:
+def scale_after(norm: Layer, net: Layered) -> Layer | None:
     """PyTorch's batch normalization is two layers in Caffe."""
     later = net.layers[net.layers.index(norm) + 1 :]
     reader = next(

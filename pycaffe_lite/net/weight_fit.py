@@ -10,7 +10,7 @@ from pycaffe_lite.errors import WeightsError
 from pycaffe_lite.formats import caffemodel, weight_files
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter
 from pycaffe_lite.formats.caffemodel import StoredLayer, Weights
-from pycaffe_lite.net import param_names
+from pycaffe_lite.net import batch_norm_weights, param_names
 from pycaffe_lite.net.dry_builder import DryBuilder
 from pycaffe_lite.net.weights import by_name, check_fit
 
@@ -44,7 +44,7 @@ def compare(nets: Sequence[DryBuilder], sources: Sequence[str]) -> Fit:
         for net in nets:
             weights = file if isinstance(file, Weights) else param_names.by_position(file, net)
             layers = by_name(net)
-            for stored in weights.layers:
+            for stored in batch_norm_weights.adapted(weights, net).layers:
                 layer = layers.get(stored.name)
                 held |= {stored.name: None} if stored.blobs else {}
                 if layer and (stored.blobs or layer.params):

@@ -16,7 +16,7 @@ from pycaffe_lite.formats import caffemodel, named_arrays, upgrade, weight_files
 from pycaffe_lite.formats.blobs import Floats, StoredBlob
 from pycaffe_lite.formats.caffemodel import LayerToSave, StoredLayer, Weights
 from pycaffe_lite.layer_types.normalization import BatchNorm
-from pycaffe_lite.net import param_names
+from pycaffe_lite.net import batch_norm_weights, param_names
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.params import Layered
 
@@ -133,6 +133,7 @@ def _has_void_sums(layer: Layer, stored: StoredLayer) -> bool:
 
 def _match(net: Layered, weights: Weights, advice: str) -> list[tuple[Layer, StoredLayer]]:
     upgrade.log_upgrades(weights.old_forms, weights.path)
+    weights = batch_norm_weights.adapted(weights, net)
     layers, matches = by_name(net), []
     counts = Counter(each.name for each in weights.layers) | Counter(x.name for x in net.layers)
     for stored in weights.layers:
@@ -158,7 +159,8 @@ def check_fit(
     if not indices - optional <= stored.blobs.keys() <= indices:
         raise WeightsError(
             f"{layer.description}: it has {len(layer.params)} parameters, but {weights.path} "
-            f"holds {len(stored.blobs)} for it.{advice}"
+            f"holds {len(stored.blobs)} for it."
+            + (batch_norm_weights.advice_on_count(layer, stored) or advice)
         )
     for index, values in stored.blobs.items():
         if not layer.accepts(index, values):

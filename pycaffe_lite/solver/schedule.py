@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -40,15 +41,36 @@ class Schedule:
         """Only "plateau" calls `loss`, which would wait for a GPU."""
         self._check()  # A script may have changed the fields.
         options = self._options
+        least = options.min_lr if options.HasField("min_lr") else -math.inf
+        return max(self._rate(iteration, loss), least)
+
+    def _rate(self, iteration: int, loss: Callable[[], float]) -> float:
+        options = self._options
+        if iteration < options.warmup_iter:  # Intel Caffe's is a line, and NVCaffe's a parabola.
+            return self._towards_base(options.warmup_start_lr, iteration / options.warmup_iter)
+        if iteration < options.rampup_interval:
+            return self._towards_base(options.rampup_lr, (iteration / options.rampup_interval) ** 2)
         if options.lr_policy == "multifixed":  # Each rate holds up to and including its end.
             stages = zip(options.stagelr, options.stageiter, strict=True)
             return next((rate for rate, end in stages if iteration <= end), options.stagelr[-1])
         with np.errstate(all="ignore"):
-            return float(_single(options.base_lr * self._multiple(iteration, loss)))
+            end = options.min_lr if options.lr_policy == "poly" else 0
+            return self._towards_base(end, self._multiple(iteration, loss))
+
+    def _towards_base(self, start: float, share: float) -> float:
+        return float(_single(start + (self._options.base_lr - start) * share))
 
     def _check(self) -> None:
         options, name = self._options, self._options.lr_policy
         one_of(self._solver, "lr_policy", _POLICIES)
+        require(self._solver, "min_lr", options.min_lr >= 0, "0 or more")
+        if name == "poly" and options.min_lr:
+            require(self._solver, "min_lr", options.min_lr <= options.base_lr, "at most base_lr")
+        if options.warmup_iter > 0 and options.rampup_interval > 0:
+            raise DefinitionError(
+                f"{self._solver.place.of('warmup_iter')}: warmup_iter is Intel Caffe's warm-up, "
+                "and rampup_interval NVCaffe's. Keep only one."
+            )
         if name in ("step", "sigmoid"):
             require(self._solver, "stepsize", options.stepsize > 0, f'above 0 for "{name}"')
         if name == "multifixed" and not len(options.stagelr) == len(options.stageiter) > 0:

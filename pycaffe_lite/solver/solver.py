@@ -24,7 +24,7 @@ from pycaffe_lite.formats.solverstate import SolverState
 from pycaffe_lite.net import data_lint, lint, precision
 from pycaffe_lite.net.releasing import Releaser
 from pycaffe_lite.net.weights import WeightLoader
-from pycaffe_lite.solver import nets
+from pycaffe_lite.solver import nets, vendor_updater
 from pycaffe_lite.solver.events import Events, Listener
 from pycaffe_lite.solver.field_checks import one_of, require
 from pycaffe_lite.solver.moving_loss import MovingLoss
@@ -35,7 +35,7 @@ from pycaffe_lite.solver.snapshots.snapshot_names import BEST
 from pycaffe_lite.solver.snapshots.writer import Destination, Snapshots
 from pycaffe_lite.solver.tester import Tester
 from pycaffe_lite.solver.update_rules import UpdateRule, make_rule
-from pycaffe_lite.solver.updater import PENALTIES, Updater
+from pycaffe_lite.solver.updater import PENALTIES
 from pycaffe_lite.solver.worker_group import WorkerGroup
 
 
@@ -45,7 +45,8 @@ def check_settings(definition: LocatedSolver) -> tuple[UpdateRule, Schedule]:
     require(definition, "average_loss", options.average_loss >= 1, "at least 1")
     require(definition, "iter_size", options.iter_size >= 1, "at least 1")
     if options.weight_decay:
-        one_of(definition, "regularization_type", PENALTIES)
+        one_of(definition, "regularization_type", [*PENALTIES, vendor_updater.DECOUPLED])
+    vendor_updater.check(definition)
     if one_of(definition, "eval_type", ("classification", "detection")) == "detection":
         one_of(definition, "ap_version", precision.VERSIONS)
     found = make_rule(definition), Schedule(definition)
@@ -98,7 +99,7 @@ class Solver(AbstractContextManager["Solver"]):
             wanted = nets.build_test_nets(definition, context) if self.group.is_root else ()
             self.test_nets = [resources.enter_context(net) for net in wanted]
             self.tester = Tester(self.test_nets, self.net, options)
-            self.updater = Updater(options, self.net, rule, self._events)
+            self.updater = vendor_updater.make_updater(definition, self.net, rule, self._events)
             self.releaser = Releaser(self.net)
             self.iteration = 0
             self.loss = MovingLoss(options.average_loss)
@@ -109,6 +110,7 @@ class Solver(AbstractContextManager["Solver"]):
             parts: dict[str, Stateful] = {
                 "loss": self.loss,
                 "tests": self.tester,
+                **self.updater.hidden_parts(),
                 **context.random_parts(),
             }
             self.run_record = RunRecord([self.net, *self.test_nets], parts, self.group)
@@ -153,7 +155,7 @@ class Solver(AbstractContextManager["Solver"]):
                     self.loss = MovingLoss(self.options.average_loss)
                 self.loss.add(self.net.forward())
                 self._events.emit(Listener.closing_loss_ready)
-            if self._is_due(self.options.test_interval):
+            if self._is_due(self.options.test_interval, self.options.test_offset):
                 self.test_all()
         self._events.emit(Listener.solve_finished)
 
@@ -296,10 +298,10 @@ class Solver(AbstractContextManager["Solver"]):
 
     def _test_is_due(self) -> bool:
         allowed = self.iteration != 0 or self.options.test_initialization
-        return allowed and self._is_due(self.options.test_interval)
+        return allowed and self._is_due(self.options.test_interval, self.options.test_offset)
 
-    def _is_due(self, interval: int) -> bool:
-        return interval != 0 and self.iteration % interval == 0
+    def _is_due(self, interval: int, offset: int = 0) -> bool:
+        return interval != 0 and (self.iteration - offset) % interval == 0
 
     def __exit__(self, *failure: Any) -> None:
         self.resources.__exit__(*failure)

@@ -15,6 +15,7 @@ from pycaffe_lite.core.blob import Blob, joint_l2_norm
 from pycaffe_lite.core.deferred import current_diff
 from pycaffe_lite.errors import DefinitionError, at, memory_shortage
 from pycaffe_lite.formats.caffe_pb2 import SolverParameter
+from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.params import Param
 from pycaffe_lite.solver import fused_sgd
@@ -59,6 +60,10 @@ class Updater:
         """Make the history before the first pass, so that it does not fragment the heap."""
         _ = self._history
 
+    def hidden_parts(self) -> dict[str, Stateful]:
+        """What snapshots must keep beside the history."""
+        return {}
+
     def history_in_file_order(self) -> list[Tensor]:
         """The first tensor of every parameter, then the second of every one that has two."""
         vars(self).pop("_at_rest", None)  # The caller may write to them.
@@ -96,7 +101,7 @@ class Updater:
         _fit_history(param, history)
         rate = _single((rate if rule.fixed_rate is None else rule.fixed_rate) * param.spec.lr_mult)
         options, blob, weights = self._options, param.blob, param.blob.data
-        decay = _single(options.weight_decay * param.spec.decay_mult)
+        decay = _single(self._weight_decay(iteration) * param.spec.decay_mult)
         if isinstance(rule, SGD) and options.regularization_type == "L2":
             momentum = rule.options.momentum
             if fused_sgd.can_update(weights, history[0], momentum, rate):
@@ -112,6 +117,9 @@ class Updater:
         rule.to_update(gradient, history, rate, iteration)
         if subtract:
             weights.sub_(gradient)
+
+    def _weight_decay(self, iteration: int) -> float:
+        return self._options.weight_decay
 
     def _clip(self, tensors: Sequence[Tensor], limit: float, event: _Clipped) -> None:
         """By one norm over all parameters."""

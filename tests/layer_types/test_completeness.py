@@ -123,7 +123,7 @@ def test_the_log_parser_knows_which_layers_of_the_patch_lines_have_parameters(ki
 
 
 def test_weight_files_know_the_order_of_all_named_parameters():
-    known = [*weight_files.WEIGHT_AND_BIAS, *weight_files.STATISTICS, *weight_files.RUNNING]
+    known = [*weight_files.STATISTICS, *weight_files.WEIGHT_AND_BIAS, *weight_files.RUNNING]
     for made in BUILT_IN.values():
         named = [name for name in made.param_names if not re.fullmatch(r"param\d", name)]
         assert named == sorted(named, key=known.index)

@@ -240,7 +240,7 @@ def test_foreign_fields_warn_once_or_are_refused(cli):
     harmless = SMALL_NET.replace('top: "conv"', 'top: "conv" engine: "MKL2017"')
     write_recipe(harmless.replace("kernel_size: 3", "kernel_size: 3 engine: MKLDNN"))
     assert cli(*TRAIN).ok().count("engine is a fork's") == 1
-    write_recipe(larc="false")
+    write_recipe(disabled_update="false")
     cli(*TRAIN).ok()
-    write_recipe(larc="true")
-    assert 'no field "larc". It comes from NVCaffe' in cli(*TRAIN).refusal()
+    write_recipe(disabled_update="true")
+    assert 'no field "disabled_update". It comes from Intel' in cli(*TRAIN).refusal()

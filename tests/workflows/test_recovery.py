@@ -91,9 +91,11 @@ def test_each_stage_gets_its_solver_and_a_picked_seed_is_kept(cli):
 
 
 def test_a_forks_fields_stay_and_a_cut_net_is_not_passed_off_as_whole():
-    text = opening('net: "x"\nlarc: true\n', layer("a", "Odd", "odd_param {", "size: 3", "}"))
+    text = opening(
+        'net: "x"\ndisabled_update: true\n', layer("a", "Odd", "odd_param {", "size: 3", "}")
+    )
     recover(save(text + lines("Iteration 0, loss = 1")), "whole")
-    assert "larc: true" in Path("whole/solver.prototxt").read_text()
+    assert "disabled_update: true" in Path("whole/solver.prototxt").read_text()
     assert "size: 3" in Path("whole/net.prototxt").read_text()
     cut = opening('net: "x"\n', layer("a", "Odd") + 'layer {\n  name: "b"\n')
     found = recover(save(cut + lines("Iteration 0, loss = 1")), "cut")

@@ -127,7 +127,7 @@ def _like_for_like(verdict: Verdict, pair: Pair) -> Pair:
     if "max_iter" in changed:  # The last pass of a run is not an ordinary iteration.
         lengths = (run.stages[-1].setting("max_iter") for run in verdict.runs)
         end = min((int(length) for length in lengths if length.isdecimal()), default=end)
-    if is_test(pair.name) and changed & {"test_interval", "test_initialization"}:
+    if is_test(pair.name) and changed & {"test_interval", "test_initialization", "test_offset"}:
         end = 1  # Each test goes on in the data where the one before it stopped.
     if end == math.inf:
         return pair

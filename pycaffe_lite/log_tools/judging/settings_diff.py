@@ -30,7 +30,7 @@ _HARMLESS_BY_REASON = {
     A_PATH: "net train_net test_net weights root_folder snapshot_prefix",
     "the device": "solver_mode device_id layer_wise_reduce",
     "what is displayed": "display average_loss debug_info test_compute_loss",
-    "when tests run": "test_interval test_initialization",
+    "when tests run": "test_interval test_initialization test_offset",
     "snapshots": "snapshot snapshot_after_train snapshot_diff snapshot_format",
     "the length": "max_iter",
     "the seed": "random_seed",

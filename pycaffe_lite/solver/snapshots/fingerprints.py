@@ -25,6 +25,12 @@ _SETTINGS = """
     momentum momentum2 rms_decay delta weight_decay regularization_type clip_gradients clip_weights
     clamp_weights_lower clamp_weights_upper
 """.split()  # noqa: SIM905
+# Those of NVCaffe and Intel Caffe. They count only where written, so other runs keep their origin.
+_LATER_SETTINGS = """
+    rampup_interval rampup_lr min_lr momentum_policy max_momentum momentum_power weight_decay_policy
+    max_weight_decay weight_decay_power larc larc_policy larc_eta larc_turbo warmup_iter
+    warmup_start_lr local_lr_auto local_gw_ratio
+""".split()  # noqa: SIM905
 # The fields of a source that say where its data is and how it is fetched, and not what it is.
 _OF_FETCHING = ("source", "root_folder", "backend", "prefetch", "cache_images", "batch_size")
 _MOST_NAMED = 3
@@ -33,7 +39,8 @@ _TELLING = (1, 2, 107, 112, 115, 129)  # of a layer: its name and type, and the 
 
 
 def of_recipe(solver: SolverParameter, net: Net) -> State:
-    settings = {name: _text(getattr(solver, name)) for name in _SETTINGS}
+    names = [*_SETTINGS, *filter(solver.HasField, _LATER_SETTINGS)]
+    settings = {name: _text(getattr(solver, name)) for name in names}
     for layer in net.layers:
         if isinstance(layer, RecordSource):
             size = layer.options_in(layer.definition).batch_size
@@ -82,7 +89,8 @@ def mismatches(saved: State, now: State) -> Iterator[str]:
 
 
 def changed_settings(saved: State, now: State) -> list[str]:
-    old, new = saved["settings"], now["settings"]
+    defaults = {name: _text(getattr(SolverParameter(), name)) for name in _LATER_SETTINGS}
+    old, new = defaults | saved["settings"], defaults | now["settings"]
     changed = [name for name in old if old[name] != new.get(name, old[name])]
     return [f"{name} was {old[name]}, and is now {new[name]}" for name in changed]
 
