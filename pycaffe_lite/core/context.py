@@ -37,8 +37,13 @@ def name_records(staged: Tensor, names: Sequence[str]) -> None:
         vars(staged)[_RECORDS] = names
 
 
-def record_name(labels: Tensor, index: int) -> str:
+def record_names(labels: Tensor) -> Sequence[str]:
     names: Sequence[str] = vars(readable(labels)).get(_RECORDS, ())
+    return names
+
+
+def record_name(labels: Tensor, index: int) -> str:
+    names = record_names(labels)
     return names[index] if 0 <= index < len(names) else f"image {index} of the batch"
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from pycaffe_lite.core.checks import canonical_axis, check_indices
-from pycaffe_lite.core.context import readable
+from pycaffe_lite.core.context import readable, record_names
 from pycaffe_lite.core.layer import Shapes
-from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.errors import DataError, DefinitionError, at
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.caffe_pb2 import AccuracyParameter, LossParameter
 
@@ -58,12 +59,26 @@ class Classes:
         return labels.reshape(-1, 1).trunc() == classes
 
     def check(self, labels: Tensor) -> None:
-        labels = readable(labels)
-        if self._ignored is not None:
-            labels = labels.masked_fill(labels.trunc() == self._ignored, 0)
-        ignoring = "If it marks what is to be left out, set ignore_label." * self._can_ignore
-        advice = f"The scores have {self.number} classes: check the labels, and num_output."
-        check_indices(labels, self.number, "label", advice, ignoring)
+        ignored = [] if self._ignored is None else [self._ignored]
+        check_labels(labels, self.number, ignored, self._can_ignore)
+
+
+def check_labels(labels: Tensor, classes: int, ignored: Sequence[int], can_ignore: bool) -> None:
+    """The error names the record, if the source has noted it."""
+    values = readable(labels)
+    for label in ignored:
+        values = values.masked_fill(values.trunc() == label, 0)
+    ignoring = "If it marks what is to be left out, set ignore_label." * can_ignore
+    advice = f"The scores have {classes} classes: check the labels, and num_output."
+    try:
+        check_indices(values, classes, "label", advice, ignoring)
+    except DataError:
+        for name, row in zip(
+            record_names(labels), values.unbind() if values.dim() else (), strict=False
+        ):
+            with at(name):
+                check_indices(row, classes, "label", advice, ignoring)
+        raise
 
 
 def ignore_label(options: LossParameter | AccuracyParameter) -> int | None:

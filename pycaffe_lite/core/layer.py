@@ -47,6 +47,7 @@ class Layer(Traits):
     kind: ClassVar[str]
     fork: ClassVar[str]  # where the type comes from
     skip_tag: ClassVar[str] = ""  # For the line that says that `blobs` replace the fillers.
+    automatic_tops: ClassVar[int] = 0  # It has so many, even if fewer are named.
     first_statistic: ClassVar[int] = 0  # If it `keeps_statistics`: those before it are learned.
 
     def __init_subclass__(cls, kind: str | None = None, fork: str = BVLC) -> None:

@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     restarts: int = 0  # how often a database ended during this batch
     warning: str = ""  # about one of its records
     names: Sequence[str] = ()  # of its records, if later layers may find fault with their labels
+    more: Sequence[Floats] = ()  # for further tops
 
 
 def transformed(records: Records, transform: Transform) -> Batch:

@@ -86,8 +86,10 @@ def read(path: str, color: bool, height: int = 0, width: int = 0) -> Image:
     return resize(image, height, width) if min(height, width) > 0 else image
 
 
-def resize(image: Image, height: int, width: int) -> Image:
-    return _channels_first(opencv().resize(image.transpose(1, 2, 0), (width, height)))
+def resize(image: Image, height: int, width: int, *, nearest: bool = False) -> Image:
+    cv2 = opencv()
+    how = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    return _channels_first(cv2.resize(image.transpose(1, 2, 0), (width, height), interpolation=how))
 
 
 def encode(image: Image, suffix: str) -> bytes:

@@ -55,6 +55,15 @@ class Order:
         self.position += len(items)
         return items
 
+    def take_share(self, count: int, share: Share) -> list[int]:
+        """A worker's next items, through as many rounds as that takes."""
+        chosen: list[int] = []
+        while len(chosen) < count * share.size:
+            chosen += self.take(count * share.size - len(chosen))
+            if self.finished:
+                self.start_round()
+        return chosen[share.rank :: share.size]
+
     def save(self) -> State:
         return {"length": self.length, "position": self.position, "items": self._items}
 

@@ -11,6 +11,7 @@ from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
 from pycaffe_lite.formats.run_state import State, Stateful, load_all, save_all
+from pycaffe_lite.rng import RandomStream
 
 _DEEPEST = 16  # More would only cost memory.
 
@@ -78,6 +79,41 @@ class ReadAhead(Generic[Batch]):
         if self._process == os.getpid():
             self._worker.shutdown(cancel_futures=True)
         vars(self).pop("_load", None)  # It holds the layer that holds us, and so the batches.
+
+
+class ReseededAhead(ReadAhead[Batch]):
+    """As in the Caffe of mid-2015, `stream` starts anew for each batch.
+
+    Handing out a batch draws the next one's seed from `main`. So it reads only one ahead.
+    """
+
+    def __init__(
+        self,
+        load: Callable[[], Batch],
+        parts: Mapping[str, Stateful],
+        stream: RandomStream,
+        main: RandomStream,
+    ) -> None:
+        self._main, self._seed, self._seeds = main, stream.seed, deque([stream.seed])
+
+        def reseed_and_load() -> Batch:
+            stream.load(RandomStream(self._seeds.popleft()).save())
+            return load()
+
+        super().__init__(reseed_and_load, 1, parts)
+
+    def next(self) -> Batch:
+        self._seed = self._main.draw()
+        self._seeds.append(self._seed)
+        return super().next()
+
+    def save(self) -> State:
+        return {"seed": self._seed, "parts": super().save()}
+
+    def load(self, state: State) -> None:
+        super().load(state["parts"])
+        self._seed = int(state["seed"])
+        self._seeds = deque([self._seed])
 
 
 _running = weakref.WeakSet[ReadAhead[Any]]()

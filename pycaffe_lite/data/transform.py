@@ -96,12 +96,16 @@ class Transform:
 
     def apply(self, images: Images, choices: Choices | None = None) -> Floats:
         """The images must all have one `output_shape`; before a crop their sizes may differ."""
-        mirrored, rows, columns = choices or self.choose(images)
+        _, rows, columns = choices = choices or self.choose(images)
         if self._crop:
             high, wide = self._size
             corners = zip(images, rows.tolist(), columns.tolist(), strict=True)
             images = [image[:, y : y + high, x : x + wide] for image, y, x in corners]
-        batch = np.array(images, np.float32, order="C")
+        return self.finish(np.array(images, np.float32, order="C"), choices)
+
+    def finish(self, batch: Floats, choices: Choices) -> Floats:
+        """All that follows the crop, in place."""
+        mirrored, rows, columns = choices
         if self._mean_image is not None and self._crop:
             windows = sliding_window_view(self._mean_image, batch.shape[1:])
             batch -= windows[0, rows, columns]

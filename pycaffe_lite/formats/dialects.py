@@ -119,7 +119,13 @@ FORKS = {
         {"BN": None},
         before_1_0=True,
     ),
-    TSN: Fork(_FOUR_BLOBS, {"BN": None}, before_1_0=True),
+    TSN: Fork(
+        f"""{_FOUR_BLOBS} VideoDataParameter.modality VideoDataParameter.num_segments
+        VideoDataParameter.name_pattern TransformationParameter.fix_crop
+        TransformationParameter.multi_scale TransformationParameter.is_flow""",
+        {"BN": None},
+        before_1_0=True,
+    ),
     LSOFTMAX: Fork(f"{_FOUR_BLOBS} LargeMarginInnerProduct", {"BN": None}, before_1_0=True),
     HED: Fork(
         "ImageLabelmapData",
@@ -249,6 +255,11 @@ class Dialect:
         if chosen := set(self._names()) - set(_ERAS):
             return not chosen.isdisjoint(forks)
         return any(set(allowed) <= set(forks) for allowed in self._signs.values())
+
+    @property
+    def restarts_readers(self) -> bool:
+        """Whether data layers start a thread for each batch, and seed it, as until mid-2015."""
+        return self._is_one_of(SEGNET, TSN)
 
     @property
     def averages_last_loss(self) -> bool:

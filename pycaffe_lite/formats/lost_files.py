@@ -24,13 +24,23 @@ from pycaffe_lite.formats.project_tree import Tree, shared
 # The fields of a layer that name a file or a database to read.
 INPUTS = (
     ("data_param", "source"),
+    ("dense_image_data_param", "source"),
     ("detection_evaluate_param", "name_size_file"),
     ("hdf5_data_param", "source"),
     ("image_data_param", "source"),
     ("infogain_loss_param", "source"),
     ("transform_param", "mean_file"),
+    ("video_data_param", "source"),
     ("window_data_param", "source"),
 )
+# The blocks whose `source` lists other files, and how many words follow the first on a line.
+_LISTS = {
+    "dense_image_data_param": 1,
+    "hdf5_data_param": 0,
+    "image_data_param": 1,
+    "video_data_param": 2,
+    "window_data_param": 0,
+}
 _START_OF_A_LIST = 2**16  # bytes
 
 
@@ -116,7 +126,7 @@ class Search:
             for block, field in INPUTS:
                 options = getattr(layer, block)
                 path = self.resolve(getattr(options, field), net.place.path)
-                if path and block in ("hdf5_data_param", "image_data_param", "window_data_param"):
+                if path and block in _LISTS:
                     for name in _some_listed(path, block):
                         name = getattr(options, "root_folder", "") + name
                         if not self.resolve(name, net.place.path, path):
@@ -195,8 +205,7 @@ def _some_listed(path: str, block: str) -> list[str]:
     lines = list(filter(None, map(str.strip, lines)))
     if block == "window_data_param":
         return re.findall(r"\A#\s*\d+\s+(.+?)(?:\s+\d+){4}\s", "\n".join(lines[:9]))
-    ends = lines[:1] + lines[-1:]
-    return [line.rsplit(None, 1)[0] for line in ends] if block == "image_data_param" else ends
+    return [line.rsplit(None, _LISTS[block])[0] for line in lines[:1] + lines[-1:]]
 
 
 def missing_file(error: BaseException | None) -> OSError | None:

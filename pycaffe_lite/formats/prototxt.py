@@ -87,6 +87,8 @@ class _Binder:
 
     def bind(self, entries: list[Entry], message: Message, place: Place) -> None:
         faults_before = len(self.faults)
+        if isinstance(message, SolverParameter):
+            entries = _with_one_device(entries, place.path)
         # A layer's type decides whether a block is a plugin's or a fork's, so it is set first.
         for entry in sorted(entries, key=lambda entry: entry.name != "type"):
             here = Place(place.path, entry.line)
@@ -144,6 +146,20 @@ class _Binder:
                 f"{here}: this {entry.name} is a fork's. It changes no result, and is ignored."
             )
         return ignored
+
+
+def _with_one_device(entries: list[Entry], path: str) -> list[Entry]:
+    """TSN lists a device for each process of MPI. A single process takes the first."""
+    listed = [entry for entry in entries if entry.name == "device_id" and entry.listed]
+    if not listed:
+        return entries
+    ids = ",".join(entry.value.text for entry in listed if isinstance(entry.value, Scalar))
+    if listed[1:]:
+        glog.warn(
+            f"{Place(path, listed[0].line)}: of a list in device_id only the first counts, as in "
+            f"TSN without MPI. For a worker on each, pass --gpu {ids}."
+        )
+    return [*(entry for entry in entries if entry not in listed), listed[0]._replace(listed=False)]
 
 
 def _field_for(entry: Entry, message: Message, place: Place) -> Field:

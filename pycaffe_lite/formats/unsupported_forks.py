@@ -37,7 +37,7 @@ _TYPES = {
 }
 
 _ORIGINS = {
-    "SSD (weiliu89/caffe)": "VideoData video_data_param",
+    "SSD (weiliu89/caffe)": "skip_frames video_file video_type",
     "NVCaffe (NVIDIA/caffe)": """TRT dataset_share_per_node forward_packing short_side
         test_and_snapshot_last_epochs torch_pooling trt_param""",
     "Intel Caffe (intel/caffe)": """avg_include_pad bgr2rgb disabled_update fusion_type min_height

@@ -126,7 +126,7 @@ class Builder:
                 self.blobs[name], self._writers[name] = Blob(self._context.device), layer.name
             node.top.append(self.blobs[name])
             node.top_names.append(name)
-        if layer.is_loss and not node.top:
+        while len(node.top) < max(layer.is_loss, layer.automatic_tops):
             glog.caffe("net.cpp:380", f"{layer.name} -> {AUTOMATIC_TOP}")
             node.top.append(Blob(self._context.device))
             node.top_names.append(AUTOMATIC_TOP)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from pycaffe_lite import DefinitionError
 from pycaffe_lite.core.context import Context
 from pycaffe_lite.formats import prototxt
 from pycaffe_lite.formats.caffe_pb2 import NetParameter
@@ -24,10 +25,19 @@ every_layer = pytest.mark.parametrize(
 )
 
 
+def _if_told(case):
+    """None if it needs a dialect."""
+    try:
+        return Subject(*case)
+    except DefinitionError as error:
+        if "Choose with --dialect" not in str(error):
+            raise
+
+
 def subjects(kind, fork="bvlc"):
     """Those whose definition shows the fork. If none does, the fork is chosen as the dialect."""
     cases = [case for case in CASES + TRAINING_CASES if case[0] == kind]
-    made = [it for case in cases if type((it := Subject(*case)).layer) is BUILT_IN[kind, fork]]
+    made = [it for it in map(_if_told, cases) if it and type(it.layer) is BUILT_IN[kind, fork]]
     made = made or [Subject(*case, fork=fork) for case in cases if fork in DIALECTS]
     assert made, f"{kind} of {fork} needs a definition in tests/support/layer_cases.py"
     return made
@@ -38,7 +48,7 @@ class Subject:
 
     def __init__(self, kind, options, shapes=(X,), tops=1, in_place=False, fork=None):
         self.case, self.fork = (kind, options, shapes, tops), fork
-        for source in [*sources.KINDS, "windows", "boxes"]:
+        for source in [*sources.KINDS, "windows", "maps", "frames", "boxes"]:
             if f'"{source}/' in options and not Path(source).exists():
                 sources.write_source(source, source, [0, 1, 2, 0, 1], shade=1)
         bottoms = dict(zip("abcde", shapes, strict=False))

@@ -37,7 +37,12 @@ def write_source(kind, folder, labels, shade=0):
         for i, (image, label) in enumerate(pairs):
             Path(folder, f"{i}.png").write_bytes(images.encode(image, "png"))
             window = f"# {i} {i}.png 3 2 2 1 {label} {min(label, 1)} 0 0 1 1"
-            lines.append(f"{i}.png {label}" if kind == "images" else window)
+            own = {
+                "images": f"{i}.png {label}",
+                "maps": f"{i}.png {i}.png",
+                "frames": f"{folder} 3 {label}",
+            }
+            lines.append(own.get(kind, window))
         Path(folder, "source").write_text("\n".join(lines))
 
 

@@ -85,13 +85,7 @@ class ImageList:
         return self._load(self.order.peek(1))
 
     def read(self, count: int) -> Records:
-        rank, size = self._share
-        chosen: list[int] = []
-        while len(chosen) < count * size:
-            chosen += self.order.take(count * size - len(chosen))
-            if self.order.finished:
-                self.order.start_round()
-        return self._load(chosen[rank::size])
+        return self._load(self.order.take_share(count, self._share))
 
     def _load(self, indices: Sequence[int]) -> Records:
         options, found, shapes = self._options, [], dict[Shape, str]()

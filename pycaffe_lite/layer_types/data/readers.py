@@ -14,11 +14,11 @@ from pycaffe_lite.core.checks import positive
 from pycaffe_lite.core.context import name_records
 from pycaffe_lite.core.layer import Blobs, Shapes, Tensors
 from pycaffe_lite.core.traits import Count
-from pycaffe_lite.data import batches, sampling
+from pycaffe_lite.data import batches, multi_scale, sampling
 from pycaffe_lite.data.batches import Batch, EncodedImages, Records
 from pycaffe_lite.data.detection.retouch import Retouch
-from pycaffe_lite.data.order import EVERYTHING
-from pycaffe_lite.data.read_ahead import ReadAhead
+from pycaffe_lite.data.order import EVERYTHING, Order, Share
+from pycaffe_lite.data.read_ahead import ReadAhead, ReseededAhead
 from pycaffe_lite.data.selection import Found, Selected, Table
 from pycaffe_lite.data.sources import hdf5_rows, image_list, windows
 from pycaffe_lite.data.sources.db import databases, datum
@@ -28,10 +28,12 @@ from pycaffe_lite.formats import blobs, schema
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.caffe_pb2 import (
     DataParameter,
+    DenseImageDataParameter,
     HDF5DataParameter,
     ImageDataParameter,
     LayerParameter,
     TFRecordDataParameter,
+    VideoDataParameter,
     WindowDataParameter,
 )
 from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
@@ -44,6 +46,7 @@ _VALUES_AHEAD = 2**22  # Large batches take the net so long that one in hand is 
 # SSD's fields of transform_param: those for any image, and those that only AnnotatedData obeys.
 RETOUCHING = ("resize_param", "noise_param", "crop_h", "crop_w")
 AUGMENTING = ("distort_param", "expand_param", "emit_constraint")
+SEGMENTING = ("ignore_label", "label_type")  # DeepLab's fields of image_data_param
 
 
 class Prepared(NamedTuple):
@@ -55,6 +58,8 @@ class Prepared(NamedTuple):
 SourceOptions: TypeAlias = (
     DataParameter
     | ImageDataParameter
+    | DenseImageDataParameter
+    | VideoDataParameter
     | WindowDataParameter
     | HDF5DataParameter
     | TFRecordDataParameter
@@ -136,6 +141,9 @@ class ImageSource(RecordSource):
     size_tag: ClassVar[str]
     # The forks' fields of transform_param that it obeys. It refuses the others.
     fork_transforms: ClassVar[tuple[str, ...]] = ()
+    fork_options: ClassVar[tuple[str, ...]] = ()  # likewise, of image_data_param
+    # It exists only in forks whose reading thread starts anew for each batch.
+    restarts_reader: ClassVar[bool] = False
     loader: RandomStream  # that of Caffe's reading thread. It is made after `prepare`.
 
     def configure(self) -> None:
@@ -147,6 +155,10 @@ class ImageSource(RecordSource):
         refuse_forks_fields(transform, unread.union(self.fork_transforms))
         for name in filter(transform.HasField, sorted(unread)):
             self.warn(f"{name} is ignored, as in SSD. Only AnnotatedData obeys it.")
+        for name in filter(self.definition.image_data_param.HasField, SEGMENTING):
+            if name not in self.fork_options:
+                raise DefinitionError(f"this type does not take {name}. ImageSegData does.")
+        multi_scale.check(transform)
         self.retouch = Retouch(transform)
         self.check_transform()
         for name in filter(self.options.HasField, self.ignored_fields()):
@@ -172,26 +184,50 @@ class ImageSource(RecordSource):
         """Open the source."""
         raise NotImplementedError
 
+    def make_transform(self) -> Transform:
+        options = self.definition.transform_param
+        kind = multi_scale.MultiScale if multi_scale.is_wanted(options) else Transform
+        return kind(options, self.training)
+
+    def reads_as_in_2015(self) -> bool:
+        """Then no thread gets a seed, and the transform gets one for each batch."""
+        return self.restarts_reader or self.context.dialect.restarts_readers
+
+    def skip_at_random(self, order: Order, most: int, share: Share) -> None:
+        """For `rand_skip` in a list."""
+        if most:
+            drawn = self.context.random.draw()
+            if share.size > 1:  # They take turns, so all must start at one place.
+                drawn = RandomStream(self.context.random.seed - share.rank).draw()
+            skipped = order.position = drawn % most
+            glog.caffe("image_data_layer.cpp:70", f"Skipping first {skipped} data points.")
+            if skipped >= order.length:
+                raise DataError(f"rand_skip skips {skipped} images of only {order.length}.")
+
     def setup(self, shapes: Shapes) -> None:
         random = self.context.random
-        self.transform = transform = Transform(self.definition.transform_param, self.training)
+        self.transform = transform = self.make_transform()
         transform.seed_from(random)  # Caffe seeds the transform twice, and uses the second seed.
         shape, load, parts = self.prepare(transform)
         self.shapes = [(self.batch_size, *shape), self.label_shape()]
         glog.caffe(self.size_tag, f"output data size: {','.join(map(str, self.shapes[0]))}")
         transform.seed_from(random)
-        self.loader = RandomStream(random.draw())
+        self.loader = RandomStream(random.seed if self.reads_as_in_2015() else random.draw())
         parts |= {"loader": self.loader} if self.uses_loader() else {}
 
         def load_and_stage() -> tuple[list[Tensor], int, str]:
-            images, labels, restarts, warning, names = load()
-            staged = [self.context.staged(images), self.context.staged(labels)]
+            images, labels, restarts, warning, names, more = load()
+            staged = list(map(self.context.staged, (images, labels, *more)))
             name_records(staged[1], names)
             return staged, restarts, warning
 
         fitting = max(_VALUES_AHEAD // max(math.prod(self.shapes[0]), 1), 1)
         depth = min(self.definition.data_param.prefetch, fitting)
-        self._batches = ReadAhead(load_and_stage, depth, parts | transform.random_parts())
+        self._batches: ReadAhead[tuple[list[Tensor], int, str]]
+        if (stream := transform.random_parts().get("transform")) and self.reads_as_in_2015():
+            self._batches = ReseededAhead(load_and_stage, parts, stream, random)
+        else:
+            self._batches = ReadAhead(load_and_stage, depth, parts | transform.random_parts())
         self.resources.callback(self._batches.close)
 
     def hidden_parts(self) -> Mapping[str, Stateful]:
@@ -239,14 +275,14 @@ class Data(ImageSource, kind="Data"):
     top_count = (1, 2)
     options: DataParameter
     options_name, size_tag = "data_param", "data_layer.cpp:45"
-    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING
+    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING + multi_scale.FIELDS
 
     def configure(self) -> None:
         super().configure()
         self._color = forced_color(self.definition.transform_param)
         if self.options.rand_skip:
             self.warn("rand_skip is ignored, as in Caffe.")
-        if self.context.dialect.is_before_1_0:
+        if self.context.dialect.is_before_1_0 and not self.reads_as_in_2015():
             self.context.random.draw()  # the seed of the thread that read the database then
         self._reader = self.resources.enter_context(
             databases.Reader(self.options.source, self.share)
@@ -310,7 +346,7 @@ class ImageData(ImageSource, kind="ImageData"):
 
     options: ImageDataParameter
     options_name, size_tag = "image_data_param", "image_data_layer.cpp:90"
-    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING
+    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING + multi_scale.FIELDS
     reads_image_files = True
 
     def configure(self) -> None:
@@ -332,14 +368,7 @@ class ImageData(ImageSource, kind="ImageData"):
         source = image_list.ImageList(options, listed, shuffler, self.image_finder(), share)
         self._images = source
         glog.caffe("image_data_layer.cpp:63", f"A total of {len(listed)} images.")
-        if options.rand_skip:
-            drawn = random.draw()
-            if share.size > 1:  # They take turns, so all must start at one place.
-                drawn = RandomStream(random.seed - share.rank).draw()
-            skipped = source.order.position = drawn % options.rand_skip
-            glog.caffe("image_data_layer.cpp:70", f"Skipping first {skipped} data points.")
-            if skipped >= len(listed):
-                raise DataError(f"rand_skip skips {skipped} images of only {len(listed)}.")
+        self.skip_at_random(source.order, options.rand_skip, share)
         parts: dict[str, Stateful] = {"order": source.order}
         parts |= {"shuffler": shuffler} if shuffler else {}
         selected = self.select(source.table)

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pycaffe_lite.core.checks import check_indices, four_axes
-from pycaffe_lite.core.context import readable
-from pycaffe_lite.core.labels import Divisor, without
+from pycaffe_lite.core.checks import four_axes
+from pycaffe_lite.core.labels import Divisor, check_labels, without
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import LossParameter
@@ -164,17 +163,8 @@ class SegAccuracy(Layer, kind="SegAccuracy", fork=PSPNET):
     def hidden_parts(self) -> Mapping[str, Stateful]:
         return {} if self.options.reset else {"tally": self._tally}
 
-    def _ignored(self, labels: Tensor) -> Tensor:
-        ignored = torch.zeros_like(labels, dtype=torch.bool)
-        for label in self.options.ignore_label:
-            ignored |= labels.trunc() == label
-        return ignored
-
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        labels, classes = readable(bottom[1].data), bottom[0].shape[1]
-        advice = f"The scores have {classes} classes: check the labels, and num_output."
-        ignoring = "If it marks what is to be left out, set ignore_label."
-        check_indices(without(labels, self._ignored(labels)), classes, "label", advice, ignoring)
+        check_labels(bottom[1].data, bottom[0].shape[1], self.options.ignore_label, can_ignore=True)
         super().forward(bottom, top)
         if not self.options.reset:
             self._tally.counts = self.kept[0]
@@ -182,7 +172,9 @@ class SegAccuracy(Layer, kind="SegAccuracy", fork=PSPNET):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         counts, labels = self._tally.counts, inputs[1].flatten()
         found = (counts.shape[1] - 1 - inputs[0].flip(1).max(1).indices).flatten()
-        ignored = self._ignored(labels)
+        ignored = torch.zeros_like(labels, dtype=torch.bool)
+        for label in self.options.ignore_label:
+            ignored |= labels.trunc() == label
         truth = without(labels, ignored).long()
         marks = torch.stack([~ignored, ~ignored, ~ignored & (found == truth)]).long()
         counts = repeatable.add_at(counts.clone(), 1, torch.stack([truth, found, truth]), marks)

@@ -97,7 +97,7 @@ OWN = {
     "SmoothL1Loss": layer("TanH") + layer("SmoothL1Loss", bottoms=("x", "data"), top="l1"),
 }
 # These need a script or files of their own. Their tests are below, and in test_resume.py.
-APART = {"MemoryData", "Python", "TFRecordData"}
+APART = {"VideoData", "MemoryData", "Python", "TFRecordData"}
 
 
 def words(case):

@@ -13,7 +13,18 @@ CASES = [
     ("BN", "bn_param { frozen: true eps: 0.1 }", [(3, 4)]),
     ("CropCenter", "crop_center_param { crop_size: [0, 0, 2, 1] }"),
 ]
+PAIRS = 'source: "maps/source" batch_size: 2'
 TRAINING_CASES = [
+    ("DenseImageData", f"dense_image_data_param {{ {PAIRS} }}", [], 2),
+    ("ImageSegData", f"image_data_param {{ {PAIRS} label_type: PIXEL }}", [], 3),
+    ("ImageLabelmapData", f"image_data_param {{ {PAIRS} }}", [], 2),
+    (
+        "VideoData",
+        """video_data_param {
+            source: "frames/source" batch_size: 2 modality: RGB name_pattern: "%d.png" }""",
+        [],
+        2,
+    ),
     ("SegAccuracy", "seg_accuracy_param { ignore_label: 0 }", MAPS),
     ("SoftmaxWithLoss", f"loss_param {{ {WEIGHTS} }}", [(6, 4), (6,)]),
 ]
