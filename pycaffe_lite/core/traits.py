@@ -87,8 +87,9 @@ class Traits:
     is_loss: ClassVar[bool] = False
     # The value of a loss at which it has stopped growing, though the scores have not.
     loss_cap: ClassVar[float | None] = None
-    # It is no loss, but scores or shapes results with the help of labels. Inference drops it.
-    needs_labels: ClassVar[bool] = False
+    # It is no loss, but scores or shapes results with the help of labels. Inference drops it,
+    # unless it has only one bottom.
+    needs_labels: bool = False
     # It is no loss, but its tops likewise sum up many values, and stand for no one record.
     summarizes: ClassVar[bool] = False
     # Its top is its bottom's prediction in another form. An export gives only the later of the two.

@@ -11,7 +11,6 @@ from typing import TypeAlias
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.export.plan import Plan, Value
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.layer_types.recurrent import Recurrent
 
 Axis: TypeAlias = tuple[str, int]  # of an input
 _MOST_GROUPS_TRIED = 1500
@@ -67,7 +66,7 @@ def free_axes(plan: Plan) -> list[FreeAxis]:
     found = [group for size, axes in by_size.items() for group in _groups(plan, axes, size)]
     names = list(plan.declared)
     found.sort(key=lambda group: names.index(group.members[0][0]))
-    timed = [step.inputs[0] for step in plan.steps if isinstance(step.layer, Recurrent)]
+    timed = [step.inputs[0] for step in plan.steps if step.layer.time_first]
     counts = Counter[str]()
     for group in found:
         ends = [_shapes_at(plan, group, size) for size in group.sizes[:2]]

@@ -132,7 +132,7 @@ def _is_scorer(layer: LayerParameter) -> bool:
         return len(layer.bottom) > 1 and bool(is_named_so)
     if layer.type not in REGISTRY:
         return layer.type.endswith(_SCORER_ENDINGS)
-    return traits.is_loss or traits.needs_labels
+    return traits.is_loss or (traits.needs_labels and len(layer.bottom) != 1)
 
 
 def _without_scorers(

@@ -30,7 +30,7 @@ def is_source(layer: LayerParameter) -> bool:
 
 
 def is_data_layer(layer: LayerParameter) -> bool:
-    return is_source(layer) and not traits_of(layer).fills_once
+    return is_source(layer) and not (traits_of(layer).fills_once or _is_constant(layer))
 
 
 def as_inputs(
@@ -75,6 +75,8 @@ def named_shapes(given: InputShapes, names: Sequence[str], first: str) -> dict[s
 
 
 def _is_constant(layer: LayerParameter) -> bool:
+    if layer.type == "ContinuationIndicator":
+        return True
     fillers = layer.dummy_data_param.data_filler
     return layer.type == "DummyData" and all(filler.type == "constant" for filler in fillers)
 

@@ -123,7 +123,7 @@ class LayerModule(torch.nn.Module):
 
 
 class Constants(torch.nn.Module):
-    """A DummyData layer. Its tops are buffers, so that they follow the module to a device."""
+    """A source of constants. Its tops are buffers, so that they follow the module to a device."""
 
     def __init__(self, tops: Sequence[Tensor]) -> None:
         super().__init__()
@@ -165,7 +165,7 @@ class CaffeModule(torch.nn.Module):
             self.add_module(
                 names[step.layer],
                 Constants([value.blob.data for value in step.outputs])
-                if step.layer.fills_once
+                if not (step.inputs or step.layer.params)
                 else LayerModule(self._layers, index, {n: tensors[b.data_buffer] for n, b in held}),
             )
         results = {f"{i}": v for i, v in enumerate(plan.written)} if every_value else plan.outputs

@@ -13,6 +13,7 @@ from pycaffe_lite.errors import at
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter
 from pycaffe_lite.formats.place import Located
+from pycaffe_lite.layer_types.forks.lstm import Lstm
 from pycaffe_lite.layer_types.recurrent import Recurrent
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.net.node import Node
@@ -123,7 +124,7 @@ class Plan:
             self.inputs[name].blob.data = torch.from_numpy(values.copy())
         for node, written in self._walk():
             layer = node.layer
-            if isinstance(layer, Recurrent):
+            if isinstance(layer, Recurrent | Lstm):
                 layer.state = ()
             before = [blob.data.clone() for blob in layer.params if layer.changes_params]
             with at(layer.description):

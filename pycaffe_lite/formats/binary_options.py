@@ -22,6 +22,8 @@ _V1_LISTS = (1001, 1002)
 _OTHER_OWNERS = {
     "recurrent_param": ("lstm", "rnn"),
     "norm_param": ("normalize",),
+    "ctc_decoder_param": ("ctcgreedydecoder",),
+    "ctc_loss_param": ("warpctcloss",),
     "loss_param": ("softmaxloss",),
 }
 # The numbers that forks are known to give a block, beside ours.
@@ -38,6 +40,15 @@ _OTHER_NUMBERS = {
     "psroi_pooling_param": (153, 10001),
     "box_annotator_ohem_param": (152, 10000),
     "focal_loss_param": (147,),
+    "denseblock_param": (147,),
+    "ctc_decoder_param": (158,),
+    "ctc_loss_param": (159, 200),
+    "reverse_param": (160,),
+    "reverse_time_param": (161,),
+    "transpose_param": (8266710,),
+    "lstm_param": (201, 8266711),
+    "continuation_indicator_param": (201,),
+    "labelsequence_accuracy_param": (203,),
     "smooth_l1_loss_param": (148,),
 }
 # The last field that each block had in the time of V1. In such a file, any later one is a fork's.
@@ -95,6 +106,8 @@ def read_layer(content: memoryview, layer: LayerParameter | V1LayerParameter) ->
 
 
 def _owns(kind: str, block: str) -> bool:
+    if block == "lstm_param" or kind == "Lstm":  # Only the letter case tells it from LSTM.
+        return (kind, block) == ("Lstm", "lstm_param")
     plain = kind.replace("_", "").lower()
     return plain in (block.removesuffix("_param").replace("_", ""), *_OTHER_OWNERS.get(block, ()))
 

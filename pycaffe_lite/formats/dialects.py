@@ -20,9 +20,9 @@ from pycaffe_lite.formats.intel_nets import shows_intel_batch_norm
 BVLC, WINDOWS, FACE, SSD = "bvlc", "caffe-windows", "caffe-face", "ssd"
 SEGNET, YOLO = "segnet", "yolo"
 PSPNET, TSN, LSOFTMAX, HED, RCF = "pspnet", "tsn", "l-softmax", "hed", "rcf"
-FASTER_RCNN, RFCN = "faster-rcnn", "r-fcn"
 INTEL, NVCAFFE = "intel", "nvcaffe"
 NVCAFFE_15, NVCAFFE_16 = "nvcaffe-0.15", "nvcaffe-0.16"  # Each implies NVCAFFE.
+FASTER_RCNN, RFCN, OCR, CAFFE_LSTM = "faster-rcnn", "r-fcn", "ocr", "caffe-lstm"
 # These two choose only the random stream and the log's wording.
 BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
@@ -89,6 +89,11 @@ FORKS = {
     ),
     FASTER_RCNN: Fork("", {"SmoothL1Loss": _is_faster_rcnn_loss}),
     RFCN: Fork("", {"SmoothL1Loss": _is_rfcn_loss}),
+    OCR: Fork(
+        "CTCGreedyDecoder DenseBlock Reverse ReverseTime Transpose WarpCTCLoss",
+        {"Lstm": None},
+    ),
+    CAFFE_LSTM: Fork("LSTMParameter.batch_size", {"Lstm": None}),
     FACE: Fork("", {"CenterLoss": None}, before_1_0=True),
     SSD: Fork(
         """AnnotatedData DetectionEvaluate DetectionOutput MultiBoxLoss PriorBox
@@ -160,8 +165,8 @@ _CHANGED = ("BatchNorm", "Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)
-DEFAULTS["SmoothL1Loss"] = FASTER_RCNN
 DEFAULTS[_RELEASE] = NVCAFFE
+DEFAULTS |= {"SmoothL1Loss": FASTER_RCNN, "Lstm": OCR}
 
 # No plugin could replace these when the first format of a saved CaffeModule was written.
 _BUILT_IN_AT_V1 = """Axpy CenterLoss ChannelScale ConvolutionDepthwise DepthwiseConvolution

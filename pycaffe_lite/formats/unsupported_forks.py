@@ -12,6 +12,7 @@ _HARMLESS = {
     "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
         relu=false fusion_type=NONE_FUSION""",
     "DataParameter": "threads parser_threads cache precache shuffle=false",
+    "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
     "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
     "DropoutParameter": "sqrt_scale=false",
     "ImageDataParameter": "threads cache precache balance_class=false face_transform=false",
@@ -47,6 +48,8 @@ _ORIGINS = {
         MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance
         erase_ratio face_transform hard_ratio label_smooth_factor label_specific_rescale_param
         shape_offset smoothl1_param sqrt_scale""",
+    "Up-Down-Captioner (peteanderson80/caffe)": """BeamSearch BeamSearchNode LSTMNode
+        beam_search_param num_cells""",
     "several forks, in each of which it samples in another way": "ROIAlign roi_align_param",
     "MobileNet-YOLO (eric612/MobileNet-YOLO)": """RegionLoss Reorg YoloDetectionOutput Yolov3
         Yolov3DetectionOutput region_loss_param reorg_param yolo_detection_output_param

@@ -159,7 +159,7 @@ def _over_all_steps(d: Tensor, x: Tensor) -> Tensor:
     return d.flatten(0, 1).T @ x.flatten(0, 1)
 
 
-def _lstm_cell(c: Tensor, gates: Tensor, cont: Tensor) -> tuple[Tensor, Tensor]:
+def lstm_cell(c: Tensor, gates: Tensor, cont: Tensor) -> tuple[Tensor, Tensor]:
     """The next c and h. The gates are in the order i, f, o, g."""
     size = c.shape[-1]
     i, f, o = gates[..., : 3 * size].sigmoid().chunk(3, -1)
@@ -167,7 +167,7 @@ def _lstm_cell(c: Tensor, gates: Tensor, cont: Tensor) -> tuple[Tensor, Tensor]:
     return c, o * c.tanh()
 
 
-def _lstm_slopes(before: Tensor, c: Tensor, gates: Tensor, cont: Tensor) -> Sequence[Tensor]:
+def lstm_slopes(before: Tensor, c: Tensor, gates: Tensor, cont: Tensor) -> Sequence[Tensor]:
     """dh/dc; dc/dc_before; and for the four gates the slope of c, or of h in the case of o."""
     size = c.shape[-1]
     i, f, o = gates[..., : 3 * size].sigmoid().chunk(3, -1)
@@ -197,7 +197,7 @@ class LSTM(Recurrent, kind="LSTM"):
         hs, cs, gates, recurrent = [state[0]], [state[1]], [], weights[0].T
         for step, keep in zip(drive, cont, strict=True):
             gates.append(torch.addmm(step, hs[-1] * keep, recurrent))
-            c, h = _lstm_cell(cs[-1], gates[-1], keep)
+            c, h = lstm_cell(cs[-1], gates[-1], keep)
             cs.append(c)
             hs.append(h)
         h, c = torch.stack(hs), torch.stack(cs)
@@ -205,7 +205,7 @@ class LSTM(Recurrent, kind="LSTM"):
 
     def run_back(self, dy: Tensor, cont: Tensor, weights: Tensors) -> tuple[Tensor, Tensors]:
         h_before, c, gates = self.kept
-        through, forget, d_gates = _lstm_slopes(c[:-1], c[1:], gates, cont)
+        through, forget, d_gates = lstm_slopes(c[:-1], c[1:], gates, cont)
         dh, dc = dy[-1], torch.zeros_like(dy[-1])
         for t in reversed(range(len(dy))):
             dc = dc.addcmul_(dh, through[t])
@@ -281,12 +281,12 @@ class LSTMUnit(Layer, kind="LSTMUnit"):
         return [c, c]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        return _lstm_cell(inputs[0], inputs[1], inputs[2][..., None])
+        return lstm_cell(inputs[0], inputs[1], inputs[2][..., None])
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if any(propagate_down):
             before, gates, cont = (blob.data for blob in bottom)
-            through, forget, slopes = _lstm_slopes(before, top[0].data, gates, cont[..., None])
+            through, forget, slopes = lstm_slopes(before, top[0].data, gates, cont[..., None])
             dh = top[1].diff
             dc = top[0].diff + dh * through
             bottom[0].diff, bottom[1].diff = dc * forget, slopes * torch.cat([dc, dc, dh, dc], -1)

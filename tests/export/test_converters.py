@@ -16,7 +16,7 @@ from support import input_layer
 from support.exports import randomized
 from support.layer_cases import CASES, POOL, X
 
-WITHOUT_GRADIENT = ("ArgMax", "PriorBox", "Proposal", "Threshold")
+WITHOUT_GRADIENT = ("ArgMax", "PriorBox", "Proposal", "CTCGreedyDecoder", "Threshold")
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
 
 
