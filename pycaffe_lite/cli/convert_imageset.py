@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 
 from pycaffe_lite.cli.flags import add_backend_flag, add_seed_flag, add_switch
+from pycaffe_lite.formats.dialects import OCR
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_switch(parser, "check_size", "stop if the images differ in size")
     add_switch(parser, "encoded", "store image files, not their pixels")
     parser.add_argument("--encode_type", default="", metavar="TYPE", help="encode as png, jpg, ...")
+    parser.add_argument(
+        "--dialect", choices=[OCR], help="store all the labels of a line, as caffe_ocr does"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -40,4 +44,5 @@ def run(options: argparse.Namespace) -> None:
         check_size=options.check_size,
         encoded=options.encoded,
         encode_type=options.encode_type,
+        several_labels=options.dialect == OCR,
     ).convert(options.list, options.database, options.backend, options.shuffle, options.seed)

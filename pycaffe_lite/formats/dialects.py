@@ -28,6 +28,7 @@ BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
 # The shared names that are not layer types.
 _FRACTION, _NAN = "BatchNorm's default moving_average_fraction", "What a NaN loss does"
+_LABELS = "What Data and ImageData read"
 _ERA = "The random stream, with the log's wording,"
 _RELEASE = "NVCaffe's release"
 
@@ -90,8 +91,9 @@ FORKS = {
     FASTER_RCNN: Fork("", {"SmoothL1Loss": _is_faster_rcnn_loss}),
     RFCN: Fork("", {"SmoothL1Loss": _is_rfcn_loss}),
     OCR: Fork(
-        "CTCGreedyDecoder DenseBlock Reverse ReverseTime Transpose WarpCTCLoss",
-        {"Lstm": None},
+        """CTCGreedyDecoder DenseBlock Reverse ReverseTime Transpose WarpCTCLoss
+        ImageDataParameter.regression""",
+        {"Lstm": None, _LABELS: None},
     ),
     CAFFE_LSTM: Fork("LSTMParameter.batch_size", {"Lstm": None}),
     FACE: Fork("", {"CenterLoss": None}, before_1_0=True),
@@ -161,7 +163,7 @@ DIALECTS = (*FORKS, *_ERAS)
 # For files without any sign. A name that is not here needs a sign, or --dialect.
 DEFAULTS = {"Normalize": WINDOWS, "CenterLoss": WINDOWS, _FRACTION: BVLC, _NAN: BVLC}
 # Caffe's own types that a fork has changed. Nothing is said where they keep Caffe's meaning.
-_CHANGED = ("BatchNorm", "Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
+_CHANGED = (_LABELS, "BatchNorm", "Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)
@@ -270,6 +272,11 @@ class Dialect:
     def averages_last_loss(self) -> bool:
         """Whether `average_loss` applies to the line after the last iteration, as since 2016."""
         return not self._is_one_of(HED, TSN)
+
+    @property
+    def reads_all_labels(self) -> bool:
+        """Whether an image may have several labels, and Data obeys `rand_skip`."""
+        return self._follow(_LABELS) == OCR
 
     def explain_nan(self) -> None:
         self._follow(_NAN)

@@ -11,11 +11,12 @@ _HARMLESS = {
     "BatchNormParameter": "disable_mean=false disable_variance=false relu=false",
     "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
         relu=false fusion_type=NONE_FUSION""",
-    "DataParameter": "threads parser_threads cache precache shuffle=false",
+    "DataParameter": "task_class_num=1 threads parser_threads cache precache shuffle=false",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
     "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
     "DropoutParameter": "sqrt_scale=false",
-    "ImageDataParameter": "threads cache precache balance_class=false face_transform=false",
+    "ImageDataParameter": """threads cache precache balance_class=false face_transform=false
+        task_class_num=1""",
     "LayerParameter": """debug forward_type=FLOAT backward_type=FLOAT forward_math=FLOAT
         backward_math=FLOAT cudnn_math_override""",
     "MemoryDataParameter": "transpose=false",

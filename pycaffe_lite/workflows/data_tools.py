@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from pycaffe_lite import glog
 from pycaffe_lite.data import images
-from pycaffe_lite.data.sources import image_list
+from pycaffe_lite.data.sources import image_list, label_rows
 from pycaffe_lite.data.sources.db import databases, datum
 from pycaffe_lite.data.sources.db.store import Entry
 from pycaffe_lite.errors import DataError
@@ -94,11 +94,15 @@ class ImageSet:
     check_size: bool = False
     encoded: bool = False
     encode_type: str = ""
+    several_labels: bool = False
 
     def convert(
         self, list_path: str, database: str, backend: str, shuffle: bool, seed: int | None
     ) -> None:
-        listed = image_list.read(list_path)
+        if self.several_labels:
+            listed, self._rows = label_rows.read_list(list_path)
+        else:
+            listed = image_list.read(list_path)
         if shuffle:
             seed = secrets.randbelow(2**31) if seed is None else seed
             glog.caffe("convert_imageset.cpp:86", "Shuffling data")
@@ -131,7 +135,8 @@ class ImageSet:
                     f"but the first image has {first_shape}."
                 )
             key = f"{number:08d}_{name}".encode(errors="surrogateescape")[:_LONGEST_KEY]
-            yield key, self._value(path, image, label)
+            first, *more = map(int, self._rows[label]) if self.several_labels else [label]
+            yield key, self._value(path, image, first) + label_rows.encoded(more)
         if first_shape is None:
             raise DataError(
                 f"none of the images in {list_path} could be read."

@@ -18,7 +18,8 @@ from pycaffe_lite.formats.caffe_pb2 import ImageDataParameter
 from pycaffe_lite.formats.paths import Finder
 from pycaffe_lite.rng import RandomStream
 
-_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?")
+_WITH_LABELS = re.compile(rf"\.[A-Za-z]\w{{1,4}}(\s+{NUMBER.pattern})+$")
 _LEADING_INTEGER = re.compile(r"[-+]?[0-9]+")
 
 
@@ -35,7 +36,7 @@ def read(path: str) -> list[Listed]:
         if not (line := line.strip()):
             continue
         name, last = [line, *line.rsplit(None, 1)][-2:]
-        if not _NUMBER.fullmatch(last):
+        if not NUMBER.fullmatch(last):
             name = last = line
         digits = _LEADING_INTEGER.match(last)
         label = float(digits[0]) if digits else 0
@@ -46,6 +47,12 @@ def read(path: str) -> list[Listed]:
             odd.append(found[-1])
     if not found:
         raise DataError(f"{path} lists no images.")
+    several = [each for each in found if _WITH_LABELS.search(each.name)]
+    if 2 * len(several) > len(found):
+        raise DataError(
+            f"{path}:{several[0].line}: the lines hold several labels, as the lists of multi-label "
+            "forks do, but Caffe reads only one. For caffe_ocr's meaning, pass --dialect ocr."
+        )
     if odd:
         glog.warn(
             f"{path}:{odd[0].line}: this line does not end in a whole number, and gets the label "

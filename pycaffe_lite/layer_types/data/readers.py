@@ -20,7 +20,7 @@ from pycaffe_lite.data.detection.retouch import Retouch
 from pycaffe_lite.data.order import EVERYTHING, Order, Share
 from pycaffe_lite.data.read_ahead import ReadAhead, ReseededAhead
 from pycaffe_lite.data.selection import Found, Selected, Table
-from pycaffe_lite.data.sources import hdf5_rows, image_list, windows
+from pycaffe_lite.data.sources import hdf5_rows, image_list, label_rows, windows
 from pycaffe_lite.data.sources.db import databases, datum
 from pycaffe_lite.data.transform import Transform, crop_of, forced_color, refuse_forks_fields
 from pycaffe_lite.errors import DataError, DefinitionError
@@ -145,6 +145,7 @@ class ImageSource(RecordSource):
     # It exists only in forks whose reading thread starts anew for each batch.
     restarts_reader: ClassVar[bool] = False
     loader: RandomStream  # that of Caffe's reading thread. It is made after `prepare`.
+    label_count = 0  # of each image, if it has a row of them, as in caffe_ocr
 
     def configure(self) -> None:
         self.options = self.options_in(self.definition)
@@ -155,9 +156,10 @@ class ImageSource(RecordSource):
         refuse_forks_fields(transform, unread.union(self.fork_transforms))
         for name in filter(transform.HasField, sorted(unread)):
             self.warn(f"{name} is ignored, as in SSD. Only AnnotatedData obeys it.")
-        for name in filter(self.definition.image_data_param.HasField, SEGMENTING):
+        for name in filter(self.definition.image_data_param.HasField, (*SEGMENTING, "regression")):
             if name not in self.fork_options:
-                raise DefinitionError(f"this type does not take {name}. ImageSegData does.")
+                owner = "ImageSegData" if name in SEGMENTING else "ImageData"
+                raise DefinitionError(f"this type does not take {name}. {owner} does.")
         multi_scale.check(transform)
         self.retouch = Retouch(transform)
         self.check_transform()
@@ -178,7 +180,10 @@ class ImageSource(RecordSource):
         return bool(self.retouch)
 
     def label_shape(self) -> Shape:
-        return (self.batch_size,)
+        return (self.batch_size, self.label_count, 1, 1) if self.label_count else (self.batch_size,)
+
+    def before_loading(self) -> None:
+        """Called when `loader` is made."""
 
     def prepare(self, transform: Transform) -> Prepared:
         """Open the source."""
@@ -213,6 +218,7 @@ class ImageSource(RecordSource):
         glog.caffe(self.size_tag, f"output data size: {','.join(map(str, self.shapes[0]))}")
         transform.seed_from(random)
         self.loader = RandomStream(random.seed if self.reads_as_in_2015() else random.draw())
+        self.before_loading()
         parts |= {"loader": self.loader} if self.uses_loader() else {}
 
         def load_and_stage() -> tuple[list[Tensor], int, str]:
@@ -269,7 +275,8 @@ class Data(ImageSource, kind="Data"):
     Bottoms: none.
     Tops: images (batch_size, C, H, W), and optionally labels (batch_size).
     Surprises: It reads in the order of the keys, and never shuffles. It ignores `rand_skip`, and
-        the transform's old fields in `data_param`.
+        the transform's old fields in `data_param`. In caffe_ocr it obeys `rand_skip`, and K labels
+        in each record give (batch_size, K, 1, 1).
     """
 
     top_count = (1, 2)
@@ -280,7 +287,7 @@ class Data(ImageSource, kind="Data"):
     def configure(self) -> None:
         super().configure()
         self._color = forced_color(self.definition.transform_param)
-        if self.options.rand_skip:
+        if self.options.rand_skip and not self.context.dialect.reads_all_labels:
             self.warn("rand_skip is ignored, as in Caffe.")
         if self.context.dialect.is_before_1_0 and not self.reads_as_in_2015():
             self.context.random.draw()  # the seed of the thread that read the database then
@@ -303,10 +310,27 @@ class Data(ImageSource, kind="Data"):
         if self.retouch and not isinstance(first.images, EncodedImages):
             self.warn("resize_param and noise_param act only on encoded images, as in SSD.")
         first = self._retouched(first, RandomStream(0))
+        self._count_labels()
         load = functools.partial(self._load, transform)
         self._records = self.select(self._reader.table) or self._reader
         name = "records" if self._records is self._reader else "selected"
         return Prepared(batches.common_shape(first, transform), load, {name: self._records})
+
+    def _count_labels(self) -> None:
+        count = len(label_rows.of_record(self._reader.peek(), self.options.source))
+        if count > 1 and self.context.dialect.reads_all_labels:
+            self.label_count = count
+        elif count > 1:
+            self.warn(
+                f"its first record holds {count} labels. Only the last is read, as in Caffe. "
+                "For caffe_ocr's meaning, pass --dialect ocr."
+            )
+
+    def before_loading(self) -> None:
+        if self.options.rand_skip and self.context.dialect.reads_all_labels:
+            skipped = self.loader.draw() % self.options.rand_skip
+            self._reader.skip(skipped)
+            glog.caffe("data_layer.cpp:99", f"skip {skipped}")
 
     def record_count(self) -> int | None:
         return self._reader.length
@@ -317,14 +341,18 @@ class Data(ImageSource, kind="Data"):
     def some_values(self, top: int) -> Sequence[float]:
         stored, source = self._reader.some_entries(), self.options.source
         if top:
-            return datum.labels_of(stored, source)
+            return () if self.label_count else datum.labels_of(stored, source)
         return [float(image.flat[0]) for image in datum.decode(list(stored), source).images]
 
     def _load(self, transform: Transform) -> Batch:
         rounds, warnings = self._records.rounds, list[str]()
         stored = self._records.read(self.batch_size)
         records = datum.decode(stored, self.options.source, self._color, warnings.append)
-        return batches.transformed(self._retouched(records, self.loader), transform)._replace(
+        batch = batches.transformed(self._retouched(records, self.loader), transform)
+        if self.label_count:
+            rows = label_rows.of_records(stored, self.options.source, self.label_count)
+            batch = batch._replace(labels=rows.reshape(self.label_shape()))
+        return batch._replace(
             restarts=self._records.rounds - rounds, warning=warnings[0] if warnings else ""
         )
 
@@ -341,11 +369,13 @@ class ImageData(ImageSource, kind="ImageData"):
 
     Bottoms: none.
     Tops: images (batch_size, 3 or 1, H, W), and labels (batch_size).
-    Surprises: The channels are in the order BGR. `shuffle` shuffles anew after each epoch.
+    Surprises: The channels are in the order BGR. `shuffle` shuffles anew after each epoch. In
+        caffe_ocr, K labels on each line give (batch_size, K, 1, 1).
     """
 
     options: ImageDataParameter
     options_name, size_tag = "image_data_param", "image_data_layer.cpp:90"
+    fork_options = ("regression",)
     fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING + multi_scale.FIELDS
     reads_image_files = True
 
@@ -359,7 +389,7 @@ class ImageData(ImageSource, kind="ImageData"):
     def prepare(self, transform: Transform) -> Prepared:
         options, random, shuffler = self.options, self.context.random, None
         glog.caffe("image_data_layer.cpp:38", f"Opening file {options.source}")
-        listed = image_list.read(options.source)
+        listed = self._read_list()
         if options.shuffle:
             glog.caffe("image_data_layer.cpp:53", "Shuffling data")
             shuffler = RandomStream(random.draw())
@@ -375,23 +405,38 @@ class ImageData(ImageSource, kind="ImageData"):
 
         def load() -> Batch:
             records = (selected or source).read(self.batch_size)
-            return batches.transformed(self.retouch.records(records, True, self.loader), transform)
+            batch = batches.transformed(self.retouch.records(records, True, self.loader), transform)
+            if self.label_count:
+                return batch._replace(labels=self._rows[records.labels].reshape(self.label_shape()))
+            return batch
 
         first = self.retouch.records(source.peek(), True, RandomStream(0))
         shape = batches.common_shape(first, transform)
         return Prepared(shape, load, {"selected": selected} if selected else parts)
 
+    def _read_list(self) -> list[image_list.Listed]:
+        path, fractions = self.options.source, self.options.regression
+        if not (fractions or self.context.dialect.reads_all_labels):
+            return image_list.read(path)
+        listed, rows = label_rows.read_list(path, fractions)
+        if rows.shape[1] == 1 and not fractions:
+            return [each._replace(label=int(rows[each.label, 0])) for each in listed]
+        self._rows, self.label_count = rows.astype("float32"), rows.shape[1]
+        return listed
+
     def record_count(self) -> int:
         return self._images.order.length
 
     def sample(self) -> Iterable[bytes]:
-        return self._images.sample()
+        yield from self._images.sample()
+        if self.label_count:
+            yield self._rows.tobytes()
 
     def shuffling(self) -> object:
         return self if self.options.shuffle or self.options.rand_skip > 1 else None
 
     def some_values(self, top: int) -> Sequence[float]:
-        return self._images.labels() if top else ()
+        return self._images.labels() if top and not self.label_count else ()
 
     def stated_shape(self) -> tuple[int, int, int]:
         return 3 if self.options.is_color else 1, self.options.new_height, self.options.new_width

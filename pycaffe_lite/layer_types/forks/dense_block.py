@@ -7,10 +7,10 @@ import math
 import torch
 from torch import Tensor
 
-from pycaffe_lite.core import fillers
+from pycaffe_lite.core import fillers, random_tensors
 from pycaffe_lite.core.blob import Blob
 from pycaffe_lite.core.checks import image_shape, positive
-from pycaffe_lite.core.layer import Blobs, Layer, Shapes, Tensors
+from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.dialects import OCR
 
@@ -37,6 +37,7 @@ class DenseBlock(Layer, kind="DenseBlock", fork=OCR):
 
     param_names: tuple[str, ...] = ("param0",)
     reads_bottom = keeps_statistics = changes_params = True
+    _repeats = False  # The backward pass computes again, with the same dropout.
 
     def configure(self) -> None:
         self.options = options = self.definition.denseblock_param
@@ -44,8 +45,9 @@ class DenseBlock(Layer, kind="DenseBlock", fork=OCR):
         self.growth = positive(options, "growthRate")
         self.groups = _GROUPS * (1 + options.use_BC)
         self.uses_stored = not self.training or self.definition.batch_norm_param.use_global_stats
-        if options.use_dropout and self.training:
-            raise DefinitionError("use_dropout is not supported: the fork's masks are cuDNN's.")
+        self._dropped = options.dropout_amount if options.use_dropout and self.training else 0
+        if not 0 <= self._dropped < 1:
+            raise DefinitionError(f"dropout_amount must be from 0 to below 1: {self._dropped:g}.")
         for field, value in options.ListFields():
             if field.name in _UNREAD and value != field.default_value:
                 self.warn(f"{field.name} is ignored, as in the fork.")
@@ -106,6 +108,8 @@ class DenseBlock(Layer, kind="DenseBlock", fork=OCR):
         return list(zip(norms, reversed(own[::_GROUPS]), strict=True))
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
+        """It keeps the batch's statistics, and then the factors of its dropout."""
+        masks = list(self.kept[-self.depth :] if self._repeats else ())
         x, seen, count = inputs[0], list[Tensor](), _divisor(params[-1])
         for step in range(self.depth):
             y = x
@@ -120,14 +124,26 @@ class DenseBlock(Layer, kind="DenseBlock", fork=OCR):
                     y, running[0], running[1], scale, bias, not self.uses_stored, 1.0, EPSILON
                 )
                 y = torch.nn.functional.conv2d(y.relu_(), params[weights], padding="same")
-            x = torch.cat([x, y], 1)
-        return [x, *seen]
+            if self._dropped and not self._repeats:
+                chance = 1 - self._dropped
+                masks.append(random_tensors.bernoulli(self.context, y, chance) / chance)
+            x = torch.cat([x, y * masks[step] if self._dropped else y], 1)
+        return [x, *seen, *masks]
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        self._repeats = True
+        try:
+            super().backward(top, propagate_down, bottom)
+        finally:
+            self._repeats = False
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         super().forward(bottom, top)
         self.accumulate([blob.data for blob in self.params], self.kept)
 
     def accumulate(self, totals: Tensors, kept: Tensors) -> None:
+        if self.uses_stored:
+            return
         norms = [norm for step in range(self.depth) for norm, _ in self.stages(step)]
         for index, new in zip((i for norm in norms for i in norm[2:]), kept, strict=False):
             scaled = new.view_as(totals[index]) * _divisor(totals[-1])

@@ -129,6 +129,12 @@ class Reader(ExitStack):
                 self._seek(b"")
         return found
 
+    def skip(self, count: int) -> None:
+        """Pass over records of any share. Whole rounds are left out."""
+        for _ in range(count % (self.length or count + 1)):
+            if not self._advance():
+                self._seek(b"")
+
     def save(self) -> State:
         return {"key": self._next[0].hex()}
 
