@@ -60,3 +60,13 @@ def positive(options: Message, name: str) -> int:
         state = f"is {value}" if options.HasField(name) else "is not set"
         raise DefinitionError(f"{name} {state}. It must be at least 1.")
     return value
+
+
+def refuse_clip_fields(options: Message) -> None:
+    """The forks for video have added these to Caffe's blocks, for types of their own."""
+    for field, _ in options.ListFields():
+        if field.name.startswith(("temporal_", "kernel_depth")) or field.name.endswith("_shape"):
+            raise DefinitionError(
+                f"this type does not take {field.name}, which is for the 3D layers of C3D or the "
+                "Nd layers of video-caffe."
+            )

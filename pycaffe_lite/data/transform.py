@@ -38,7 +38,7 @@ class Transform:
         self._scale = np.float32(options.scale)
         self._mean_values = np.array(options.mean_value or [0], np.float32).reshape(-1, 1, 1)
         self._mean_file: str = options.mean_file
-        self._mean_image = _read_mean(options) if options.HasField("mean_file") else None
+        self._mean_image = read_mean(options) if options.HasField("mean_file") else None
         self._random: RandomStream | None = None
 
     def seed_from(self, main: RandomStream) -> None:
@@ -158,7 +158,7 @@ def forced_color(options: TransformationParameter) -> bool | None:
     return bool(options.force_color) if options.force_color or options.force_gray else None
 
 
-def _read_mean(options: TransformationParameter) -> Floats:
+def read_mean(options: TransformationParameter) -> Floats:
     if options.mean_value:
         raise DefinitionError("mean_file and mean_value are both set. Keep only one.")
     glog.caffe("data_transformer.cpp:25", f"Loading mean file from: {options.mean_file}")

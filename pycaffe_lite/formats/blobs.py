@@ -21,7 +21,8 @@ MAX_COUNT = 2**31 - 1
 MOST_COMPRESSION = 1032  # the best that deflate can do
 
 _LEGACY_SIZES = (1, 2, 3, 4)
-_SHAPE = 7
+_SHAPE, _LENGTH = 7, 7777
+_C3D_SIZES, _VIDEO_CAFFE_SIZES = (1, 2, 3, 4, 5), (1, 2, _LENGTH, 3, 4)  # of clips
 # The fields of floats and of doubles; then NVCaffe's, of raw bytes and of a number for their type.
 _DATA, _DIFF = (5, 8, 12, 10), (6, 9, 13, 11)
 _RAW_TYPES = {0: "<f8", 1: "<f4", 2: "<f2"}
@@ -36,8 +37,9 @@ class StoredBlob:
     legacy: bool = False  # The file gave num, channels, height and width.
 
     def fits(self, shape: Shape) -> bool:
-        """An old blob has four axes, and matches any shape that ones on the left pad to it."""
-        padding = (1,) * (4 - len(shape)) if self.legacy else ()
+        """An old blob has four or five axes, and fits any shape that ones on the left pad to it."""
+        is_c3d_bias = self.data.ndim == 5 and len(shape) == 1  # It has five, even since C3D 1.1.
+        padding = (1,) * (self.data.ndim - len(shape)) if self.legacy or is_c3d_bias else ()
         return self.data.shape == padding + shape
 
 
@@ -57,15 +59,20 @@ def decode(message: memoryview) -> StoredBlob:
     shape: Shape = ()
     runs: dict[int, list[memoryview]] = defaultdict(list)
     for field in wire.fields(message):
-        if field.number in _LEGACY_SIZES:
+        is_width = field.number == _C3D_SIZES[-1] and field.kind == wire.VARINT
+        if field.number in (*_LEGACY_SIZES, _LENGTH) or is_width:
             sizes[field.number] = field.integer()
+        elif _C3D_SIZES[-1] in sizes:  # C3D's data and diff come one number later.
+            runs[field.number - 1].append(field.content)
         elif field.number == _SHAPE:
             dims = (dim.content for dim in wire.fields(field.block()) if dim.number == 1)
             shape += tuple(wire.integers(memoryview(b"".join(dims))))
         else:  # Packed or not, the values of a list are the contents of its fields, joined.
             runs[field.number].append(field.content)
     if sizes:
-        shape = tuple(sizes.get(number, 0) for number in _LEGACY_SIZES)
+        layouts = (_LEGACY_SIZES, _C3D_SIZES, _VIDEO_CAFFE_SIZES)
+        numbers = next((each for each in layouts if sizes.keys() <= set(each)), _C3D_SIZES)
+        shape = tuple(sizes.get(number, 0) for number in numbers)
     if fault := shape_fault(shape):
         raise wire.WireError(fault)
     data = _values(runs, shape, _DATA)

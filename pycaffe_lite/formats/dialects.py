@@ -20,6 +20,7 @@ from pycaffe_lite.formats.intel_nets import shows_intel_batch_norm
 BVLC, WINDOWS, FACE, SSD = "bvlc", "caffe-windows", "caffe-face", "ssd"
 SEGNET, YOLO = "segnet", "yolo"
 PSPNET, TSN, LSOFTMAX, HED, RCF = "pspnet", "tsn", "l-softmax", "hed", "rcf"
+C3D, VIDEO_CAFFE = "c3d", "video-caffe"
 INTEL, NVCAFFE = "intel", "nvcaffe"
 NVCAFFE_15, NVCAFFE_16 = "nvcaffe-0.15", "nvcaffe-0.16"  # Each implies NVCAFFE.
 FASTER_RCNN, RFCN, OCR, CAFFE_LSTM = "faster-rcnn", "r-fcn", "ocr", "caffe-lstm"

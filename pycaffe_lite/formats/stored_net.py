@@ -72,7 +72,16 @@ def read(path: str) -> StoredNet:
             "The net must come from its prototxt, from a binary caffemodel or from a training log."
         )
     content = files.read_large(path, WeightsError)
-    if not caffemodel.parse(content, path).has_definitions:
+    weights = caffemodel.parse(content, path)
+    arrays = (blob for layer in weights.layers for blob in layer.blobs.values())
+    if upgrade.Upgrade.V1 in weights.old_forms and any(
+        x.legacy and x.data.ndim == 5 for x in arrays
+    ):
+        raise WeightsError(
+            f"{path} is of C3D 1.0, which numbers the types and options of layers in its own way. "
+            "Its weights load, but the net must come from its prototxt."
+        )
+    if not weights.has_definitions:
         raise WeightsError(
             f"{path} holds weights, but does not say how its layers are connected. "
             "The net must come from its prototxt or from a training log."

@@ -95,7 +95,9 @@ def _inputs_to_layer(net: LocatedNet) -> bool:
         return False
     sizes = list(message.input_dim)
     shapes = [list(shape.dim) for shape in message.input_shape]
-    shapes = shapes or [sizes[i : i + 4] for i in range(0, len(sizes) - 3, 4)]
+    has_clips = any(layer.type.endswith("3D") for layer in message.layer)  # C3D 1.0 has five axes.
+    axes = 5 if has_clips and len(sizes) == 5 * len(message.input) else 4
+    shapes = shapes or [sizes[i : i + axes] for i in range(0, len(sizes) - axes + 1, axes)]
     if shapes or sizes:  # Old training nets may name inputs without shapes; those are dropped.
         if len(shapes) < len(message.input):
             raise DefinitionError(

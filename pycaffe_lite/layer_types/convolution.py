@@ -10,7 +10,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from pycaffe_lite.core.checks import canonical_axis, positive
+from pycaffe_lite.core.checks import canonical_axis, positive, refuse_clip_fields
 from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.core.traits import Count
 from pycaffe_lite.errors import DefinitionError
@@ -23,8 +23,12 @@ from pycaffe_lite.kernels.methods import Geometry, Methods
 class Windowed(Layer):
     """Axes before `axis` are batch, `axis` holds the channels, and those after it are spatial."""
 
+    def window_options(self) -> ConvolutionParameter:
+        refuse_clip_fields(self.definition.convolution_param)
+        return self.definition.convolution_param
+
     def setup(self, shapes: Shapes) -> None:
-        options = self.definition.convolution_param
+        options = self.window_options()
         self.axis = canonical_axis(options.axis, shapes[0])
         spatial = len(shapes[0]) - self.axis - 1
         sizes = functools.partial(_sizes, options, spatial)
@@ -107,14 +111,14 @@ class Convolution(Windowed, kind="Convolution"):
     param_names = ("weight", "bias")
 
     def configure(self) -> None:
-        options, bottoms = self.definition.convolution_param, len(self.definition.bottom)
+        options, bottoms = self.window_options(), len(self.definition.bottom)
         if len(self.definition.top) != bottoms:
             raise DefinitionError(f"it needs one top for each of its {bottoms} bottoms.")
         self.outputs, self.groups = positive(options, "num_output"), positive(options, "group")
 
     def setup(self, shapes: Shapes) -> None:
         super().setup(shapes)
-        options = self.definition.convolution_param
+        options = self.window_options()
         if self.channels % self.groups or self.outputs % self.groups:
             raise DefinitionError(
                 f"group {self.groups} must divide both the {self.channels} input channels "

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pycaffe_lite.core import random_tensors
 from pycaffe_lite.core.blob import Blob
-from pycaffe_lite.core.checks import image_shape, positive
+from pycaffe_lite.core.checks import image_shape, positive, refuse_clip_fields
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError, at
 from pycaffe_lite.formats import schema
@@ -42,7 +42,7 @@ class Pooling(Layer, kind="Pooling"):
     saturates = True
 
     def configure(self) -> None:
-        options = self.definition.pooling_param
+        refuse_clip_fields(options := self.definition.pooling_param)
         method = schema.enum_name(options, "pool")
         self.is_max, self.is_average = method == "MAX", method == "AVE"
         picks = method == "STOCHASTIC" and self.training

@@ -98,6 +98,7 @@ OWN = {
 }
 # These need a script or files of their own. Their tests are below, and in test_resume.py.
 APART = {"VideoData", "MemoryData", "Python", "TFRecordData"}
+APART |= {"DetectNetTransformation"}  # in test_detectnet.py
 
 
 def words(case):
@@ -119,10 +120,14 @@ def few_cases():
     return chosen, seen
 
 
+CLIP = layer("Reshape", "reshape_param { shape { dim: [0, 2, 2, 4, 4] } }", top="clip")
 RECORDED, RECORDED_KINDS = few_cases()
 for kind, options, *shapes in layer_cases.CASES:
     if kind not in RECORDED_KINDS and (not shapes or len(shapes[0]) == 1):
-        OWN.setdefault(kind, layer(kind, options))
+        is_clip = shapes and len(shapes[0][0]) == 5
+        OWN.setdefault(
+            kind, CLIP + layer(kind, options, ["clip"]) if is_clip else layer(kind, options)
+        )
 
 
 def assert_resumes(cli, *flags):
