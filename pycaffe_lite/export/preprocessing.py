@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pycaffe_lite import glog
+from pycaffe_lite.data import random_resize
 from pycaffe_lite.errors import DataError, DefinitionError, one_line
 from pycaffe_lite.export.net_draft import NetDraft
 from pycaffe_lite.formats import paths
@@ -113,6 +114,8 @@ def _other_steps(layer: LocatedLayer, built_in: Preprocessing | None) -> Iterato
     for each in (images, feature):
         if each and each.new_height:
             yield f"a resize to {each.new_height} x {each.new_width}"
+    if resizing := random_resize.fields_in_use(options):
+        yield f"a resize by {', '.join(resizing)}"
     if size := options.crop_size:
         how = "a crop of each window, resized" if message.type == "WindowData" else "a centre crop"
         yield f"{how} to {size} x {size}"

@@ -32,6 +32,7 @@ _FRACTION, _NAN = "BatchNorm's default moving_average_fraction", "What a NaN los
 _LABELS = "What Data and ImageData read"
 _ERA = "The random stream, with the log's wording,"
 _RELEASE = "NVCaffe's release"
+_OF_C3D_VIDEOS = ("use_image", "use_temporal_jitter", "sampling_rate", "use_sampling_rate_jitter")
 
 
 class Fork(NamedTuple):
@@ -131,7 +132,7 @@ FORKS = {
         f"""{_FOUR_BLOBS} VideoDataParameter.modality VideoDataParameter.num_segments
         VideoDataParameter.name_pattern TransformationParameter.fix_crop
         TransformationParameter.multi_scale TransformationParameter.is_flow""",
-        {"BN": None},
+        {"BN": None, "VideoData": None},
         before_1_0=True,
     ),
     LSOFTMAX: Fork(f"{_FOUR_BLOBS} LargeMarginInnerProduct", {"BN": None}, before_1_0=True),
@@ -159,6 +160,11 @@ FORKS = {
     NVCAFFE_16: Fork("", {_RELEASE: None}),
     NVCAFFE_15: Fork("", {_RELEASE: None}),
     INTEL: Fork("", {"BatchNorm": lambda x: shows_intel_batch_norm(x) or _is_of_both(x)}),
+    C3D: Fork(
+        "Convolution3D Deconvolution3D Pooling3D",
+        {"VideoData": lambda x: any(map(x.video_data_param.HasField, _OF_C3D_VIDEOS))},
+    ),
+    VIDEO_CAFFE: Fork("NdConvolution NdPooling", {"VideoData": None}),
 }
 DIALECTS = (*FORKS, *_ERAS)
 # For files without any sign. A name that is not here needs a sign, or --dialect.
@@ -168,7 +174,7 @@ _CHANGED = (_LABELS, "BatchNorm", "Crop", "SigmoidCrossEntropyLoss", "SoftmaxWit
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)
-DEFAULTS[_RELEASE] = NVCAFFE
+DEFAULTS |= {_RELEASE: NVCAFFE, "VideoData": TSN}
 DEFAULTS |= {"SmoothL1Loss": FASTER_RCNN, "Lstm": OCR}
 
 # No plugin could replace these when the first format of a saved CaffeModule was written.
@@ -242,6 +248,12 @@ class Dialect:
         if self._follow(_FRACTION) == WINDOWS:
             options.moving_average_fraction = 0.99
         return float(options.moving_average_fraction)
+
+    @property
+    def shows_nvcaffe(self) -> bool:
+        if self._chosen and not set(self._names()) <= set(_ERAS):
+            return NVCAFFE in self._names()
+        return any(NVCAFFE in forks for forks in (*self._signs.values(), *self._examples.values()))
 
     def nvcaffe_release(self) -> str:
         """For what only NVCaffe has. No file tells its releases apart."""

@@ -142,7 +142,9 @@ def v1_to_current(net: LocatedNet) -> bool:
             f"(line {net.place.of('layer').line}). Write all its layers in one form."
         )
     for old in net.message.layers:
-        _upgrade_v1(old, net.message.layer.add())
+        _upgrade_v1(old, new := net.message.layer.add())
+        if old.type == old.VIDEO_DATA:
+            _move_clip_fields(new)
     net.message.ClearField("layers")
     net.place.fields["layer"] = net.place.fields.pop("layers", [])
     return True
@@ -161,3 +163,20 @@ def _upgrade_v1(old: V1LayerParameter, new: LayerParameter) -> None:
                 setattr(spec, _V1_PARAM_LISTS[field.name], entry)
         else:
             _assign(new, field.name, value)
+
+
+def _move_clip_fields(layer: LayerParameter) -> None:
+    """From where C3D 1.0 has them to where 1.1 does. Those that 1.1 lacks stay."""
+    old, new = layer.image_data_param, layer.video_data_param
+    new.use_image = False  # It marks the layer as C3D's.
+    if old.HasField("mean_value") and not old.HasField("mean_file"):
+        layer.transform_param.mean_value.append(old.mean_value)
+    old.ClearField("mean_value")
+    for field, value in old.ListFields():
+        if field.name in new.DESCRIPTOR.fields_by_name:
+            setattr(
+                layer.transform_param if field.name in TRANSFORM_FIELDS else new, field.name, value
+            )
+            old.ClearField(field.name)
+    if not old.ListFields():
+        layer.ClearField("image_data_param")

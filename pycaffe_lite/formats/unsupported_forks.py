@@ -7,11 +7,11 @@ from pycaffe_lite.formats.text_syntax import Entry, Scalar
 # Fields that cannot change a result, by message. "" stands for any message.
 # FIELD=VALUE changes nothing while it holds that value.
 _HARMLESS = {
-    "": "engine richness",
+    "": "engine richness show_data",
     "BatchNormParameter": "disable_mean=false disable_variance=false relu=false",
     "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
         relu=false fusion_type=NONE_FUSION""",
-    "DataParameter": "task_class_num=1 threads parser_threads cache precache shuffle=false",
+    "DataParameter": "task_class_num=1 threads parser_threads precache",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
     "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
     "DropoutParameter": "sqrt_scale=false",
@@ -43,7 +43,8 @@ _ORIGINS = {
     "NVCaffe (NVIDIA/caffe)": """TRT dataset_share_per_node forward_packing short_side
         test_and_snapshot_last_epochs torch_pooling trt_param""",
     "Intel Caffe (intel/caffe)": """avg_include_pad bgr2rgb disabled_update fusion_type min_height
-        min_width per_fla_fuse pixelshuffler quantization_param""",
+        min_width kernel_size_3d pad_3d stride_3d per_fla_fuse pixelshuffler quantization_param""",
+    "C3D (facebook/C3D)": "num_of_labels num_truth_channels use_label use_multiple_label",
     "NVCaffe or Intel Caffe": "label_smoothing",
     "caffe-windows (happynear/caffe-windows)": """GlobalLSEMargin LabelSpecificRescale
         MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance

@@ -3,15 +3,20 @@
 import itertools
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 import pycaffe_lite
-from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats import wire
+from pycaffe_lite.core.context import Context
+from pycaffe_lite.errors import DataError, DefinitionError
+from pycaffe_lite.formats import prototxt, upgrade, wire
+from pycaffe_lite.formats.caffe_pb2 import NetParameter
+from pycaffe_lite.net.net import Net
+from pycaffe_lite.rng import RandomStream
 
-from support import one_layer, randomize
+from support import TRAIN, assert_same_bits, one_layer, randomize, write_recipe
 
 SHAPE = (2, 2, 5, 6, 7)
 CUBE = "kernel_size: 3 kernel_depth: 2 stride: 2"
@@ -133,3 +138,77 @@ def test_an_old_net_takes_five_sizes_in_its_input_and_its_weights(numbers, cli):
     module = pycaffe_lite.load_module("net.prototxt", "w.caffemodel")
     assert module(torch.ones(1, 1, 3, 2, 2)).item() == 29 * 11 + 1
     assert "is of C3D 1.0" in cli("recover", "w.caffemodel", "--output", "found").refusal()
+
+
+FRAMES = np.random.default_rng(0).integers(0, 256, (9, 6, 8, 3), np.uint8)
+
+
+def clips(source, lines, phase="TEST"):
+    Path("my clip").mkdir(exist_ok=True)
+    for number, frame in enumerate(FRAMES, 1):
+        for name in (f"{number:06}.jpg", f"image_{number:04}.jpg"):
+            Path("my clip", name).write_bytes(cv2.imencode(".png", frame)[1].tobytes())
+    Path("list.txt").write_bytes(lines)
+    net = prototxt.parse(f"state {{ phase: {phase} }} {source}", NetParameter())
+    upgrade.upgrade_net(net)
+    with Net(net, Context(RandomStream(1))) as built:
+        built.forward()
+        return [blob.data.numpy() for blob in built.nodes[0].top]
+
+
+def video_data(options, transform="", size=1):
+    """The layer that follows is video-caffe's, which settles a definition that shows no fork."""
+    return f"""layer {{ name: "it" type: "VideoData" top: "x" top: "label"
+      video_data_param {{ source: "list.txt" batch_size: {size} new_length: 2 {options} }}
+      transform_param {{ {transform} }} }}
+    layer {{ type: "NdPooling" bottom: "x" top: "y" pooling_param {{ {SHAPES} }} }}"""
+
+
+def test_old_video_data_subtracts_a_mean_clip():
+    mean = np.random.default_rng(1).random((1, 3, 2, 6, 8), np.float32)
+    wire.write("mean", old_blob(mean))
+    source = """layers { name: "it" type: VIDEO_DATA top: "x" top: "label" image_data_param {
+      source: "list.txt" use_image: true mean_file: "mean" crop_size: 4 new_length: 2
+      sampling_rate: 3 show_data: 0 batch_size: 2 } }"""
+    x, labels = clips(source, b"\xef\xbb\xbfmy clip 2 7\r\n\r\nmy clip/\t1\t5 \r\n")
+    expected = FRAMES[[[1, 4], [0, 3]]].transpose(0, 4, 1, 2, 3) - mean
+    np.testing.assert_array_equal(x, expected[..., 1:5, 2:6])
+    assert labels.tolist() == [7, 5]
+
+
+def test_video_caffe_reads_its_own_names_and_faults_name_the_line():
+    x, _ = clips(video_data("", "mean_value: [1, 2, 3]"), b"my clip 3 0")
+    np.testing.assert_array_equal(x[0], (FRAMES[2:4] - [1.0, 2, 3]).transpose(3, 0, 1, 2))
+    with pytest.raises(DataError, match=r"list.txt:2: .*image_0010.jpg"):
+        clips(video_data("", size=2), b"my clip 3 0\nmy clip 9 0")
+    with pytest.raises(DataError, match=r"list.txt:1: a line needs"):
+        clips(video_data(""), b"my clip 3")
+
+
+def test_jitter_reaches_every_start():
+    source = video_data("use_image: true use_temporal_jitter: true", size=40)
+    x, _ = clips(source, b"my clip 5 0", "TRAIN")
+    assert set(x[:, 0, 0, 0, 0]) == set(FRAMES[:4, 0, 0, 0])
+
+
+@pytest.mark.parametrize(("options", "frames"), [("sampling_rate: 2", [3, 5]), ("", [1, 2])])
+def test_video_files(options, frames):
+    writer = cv2.VideoWriter("a.avi", cv2.VideoWriter_fourcc(*"MJPG"), 5, (16, 16))
+    for number in range(8):
+        writer.write(np.full((16, 16, 3), 30 * number, np.uint8))
+    writer.release()
+    x, _ = clips(video_data(options), b"a.avi 3 0")
+    assert np.round(x.mean((0, 1, 3, 4)) / 30).tolist() == frames
+
+
+def test_a_run_on_clips_resumes(cli):
+    options = "use_image: true use_temporal_jitter: true shuffle: true"
+    net = video_data(options, "crop_size: 4 mirror: true scale: 0.01", 2)
+    clips(net, b"my clip 9 0\nmy clip 6 1\nmy clip 7 1", "TRAIN")
+    net += """layer { name: "fc" type: "InnerProduct" bottom: "y" top: "z"
+      inner_product_param { num_output: 2 } }
+    layer { name: "loss" type: "SoftmaxWithLoss" bottom: "z" bottom: "label" }"""
+    write_recipe(net, max_iter=4, snapshot=2)
+    cli(*TRAIN).ok()
+    cli(*TRAIN, "--snapshot", "run_iter_2.solverstate", "--snapshot_prefix", "b").ok()
+    assert_same_bits("run_iter_4.caffemodel", "b_iter_4.caffemodel")

@@ -36,11 +36,14 @@ def write_source(kind, folder, labels, shade=0):
         lines = []
         for i, (image, label) in enumerate(pairs):
             Path(folder, f"{i}.png").write_bytes(images.encode(image, "png"))
+            for name in (f"{i + 1:06}.jpg", f"image_{i + 1:04}.jpg") if kind == "clips" else ():
+                Path(folder, name).write_bytes(images.encode(image, "png"))
             window = f"# {i} {i}.png 3 2 2 1 {label} {min(label, 1)} 0 0 1 1"
             own = {
                 "images": f"{i}.png {label}",
                 "maps": f"{i}.png {i}.png",
                 "frames": f"{folder} 3 {label}",
+                "clips": f"{folder} {1 + i // 2} {label}",
             }
             lines.append(own.get(kind, window))
         Path(folder, "source").write_text("\n".join(lines))

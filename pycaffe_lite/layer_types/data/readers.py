@@ -14,7 +14,7 @@ from pycaffe_lite.core.checks import positive
 from pycaffe_lite.core.context import name_records
 from pycaffe_lite.core.layer import Blobs, Shapes, Tensors
 from pycaffe_lite.core.traits import Count
-from pycaffe_lite.data import batches, multi_scale, sampling
+from pycaffe_lite.data import batches, multi_scale, random_resize, sampling
 from pycaffe_lite.data.batches import Batch, EncodedImages, Records
 from pycaffe_lite.data.detection.retouch import Retouch
 from pycaffe_lite.data.order import EVERYTHING, Order, Share
@@ -22,6 +22,8 @@ from pycaffe_lite.data.read_ahead import ReadAhead, ReseededAhead
 from pycaffe_lite.data.selection import Found, Selected, Table
 from pycaffe_lite.data.sources import hdf5_rows, image_list, label_rows, windows
 from pycaffe_lite.data.sources.db import databases, datum
+from pycaffe_lite.data.sources.db.shuffled import Shuffled
+from pycaffe_lite.data.sources.db.store import Entry
 from pycaffe_lite.data.transform import Transform, crop_of, forced_color, refuse_forks_fields
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import blobs, schema
@@ -43,6 +45,7 @@ from pycaffe_lite.layer_types.data.in_memory import Source
 from pycaffe_lite.rng import GlibcRand, RandomStream
 
 _VALUES_AHEAD = 2**22  # Large batches take the net so long that one in hand is enough.
+CLIP_FIELDS = range(9650, 9700)  # the numbers of the options that C3D adds to sources
 # SSD's fields of transform_param: those for any image, and those that only AnnotatedData obeys.
 RETOUCHING = ("resize_param", "noise_param", "crop_h", "crop_w")
 AUGMENTING = ("distort_param", "expand_param", "emit_constraint")
@@ -161,7 +164,11 @@ class ImageSource(RecordSource):
                 owner = "ImageSegData" if name in SEGMENTING else "ImageData"
                 raise DefinitionError(f"this type does not take {name}. {owner} does.")
         multi_scale.check(transform)
+        for field, _ in self.definition.image_data_param.ListFields():
+            if field.number in CLIP_FIELDS:
+                raise DefinitionError(f"this type does not take {field.name}. VIDEO_DATA does.")
         self.retouch = Retouch(transform)
+        self._resizer = random_resize.resizer(transform)
         self.check_transform()
         for name in filter(self.options.HasField, self.ignored_fields()):
             self.warn(
@@ -191,6 +198,8 @@ class ImageSource(RecordSource):
 
     def make_transform(self) -> Transform:
         options = self.definition.transform_param
+        if self._resizer:
+            return random_resize.Resizing(options, self.training, self._resizer)
         kind = multi_scale.MultiScale if multi_scale.is_wanted(options) else Transform
         return kind(options, self.training)
 
@@ -274,19 +283,22 @@ class Data(ImageSource, kind="Data"):
 
     Bottoms: none.
     Tops: images (batch_size, C, H, W), and optionally labels (batch_size).
-    Surprises: It reads in the order of the keys, and never shuffles. It ignores `rand_skip`, and
-        the transform's old fields in `data_param`. In caffe_ocr it obeys `rand_skip`, and K labels
-        in each record give (batch_size, K, 1, 1).
+    Surprises: It reads in the order of the keys, unless a fork's `shuffle` is set. It ignores
+        `rand_skip`, and the transform's old fields in `data_param`. In caffe_ocr it obeys
+        `rand_skip`, and K labels in each record give (batch_size, K, 1, 1).
     """
 
     top_count = (1, 2)
     options: DataParameter
     options_name, size_tag = "data_param", "data_layer.cpp:45"
-    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING + multi_scale.FIELDS
+    fork_transforms: ClassVar[tuple[str, ...]] = (
+        RETOUCHING + multi_scale.FIELDS + random_resize.FIELDS
+    )
 
     def configure(self) -> None:
         super().configure()
         self._color = forced_color(self.definition.transform_param)
+        self._shuffles = self._wants_shuffle()
         if self.options.rand_skip and not self.context.dialect.reads_all_labels:
             self.warn("rand_skip is ignored, as in Caffe.")
         if self.context.dialect.is_before_1_0 and not self.reads_as_in_2015():
@@ -312,9 +324,38 @@ class Data(ImageSource, kind="Data"):
         first = self._retouched(first, RandomStream(0))
         self._count_labels()
         load = functools.partial(self._load, transform)
-        self._records = self.select(self._reader.table) or self._reader
-        name = "records" if self._records is self._reader else "selected"
-        return Prepared(batches.common_shape(first, transform), load, {name: self._records})
+        return Prepared(batches.common_shape(first, transform), load, self.open_records())
+
+    def open_records(self) -> dict[str, Stateful]:
+        """Make `_records`, and give it as snapshots know it."""
+        selected = self.select(self._reader.table) if self.reads_in_turn else None
+        self._records: Selected[list[Entry]] | Shuffled | databases.Reader = (
+            selected or self._reader
+        )
+        if selected or not self._shuffles:
+            return {"selected" if selected else "records": self._records}
+        random, share = self.context.random, self.share
+        seed = random.draw()
+        if share.size > 1:  # Workers take turns, so all need one order.
+            seed = RandomStream(random.seed - share.rank).draw()
+        self._records = Shuffled(self._reader.table(), seed, share, not self.options.cache)
+        return {"shuffled": self._records}
+
+    def _wants_shuffle(self) -> bool:
+        """Intel Caffe always obeys `shuffle`. NVCaffe shuffles only its cache of training data."""
+        options = self.options
+        if not options.shuffle:
+            options.ClearField("shuffle")  # These two then mean nothing, so a snapshot's
+            options.ClearField("cache")  # checksum of the layer leaves them out.
+            return False
+        is_nvcaffe = options.HasField("cache") or self.context.dialect.shows_nvcaffe
+        if is_nvcaffe and not (options.cache and self.training):
+            self.warn("as in NVCaffe, shuffle acts only in TRAIN and with `cache: true`.")
+            return False
+        return True
+
+    def shuffling(self) -> object:
+        return self if self._shuffles else None
 
     def _count_labels(self) -> None:
         count = len(label_rows.of_record(self._reader.peek(), self.options.source))
@@ -376,7 +417,9 @@ class ImageData(ImageSource, kind="ImageData"):
     options: ImageDataParameter
     options_name, size_tag = "image_data_param", "image_data_layer.cpp:90"
     fork_options = ("regression",)
-    fork_transforms: ClassVar[tuple[str, ...]] = RETOUCHING + multi_scale.FIELDS
+    fork_transforms: ClassVar[tuple[str, ...]] = (
+        RETOUCHING + multi_scale.FIELDS + random_resize.FIELDS
+    )
     reads_image_files = True
 
     def configure(self) -> None:

@@ -17,7 +17,7 @@ from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.dialects import SSD
 from pycaffe_lite.formats.run_state import Stateful
-from pycaffe_lite.layer_types.data.readers import AUGMENTING, Data, Prepared
+from pycaffe_lite.layer_types.data.readers import AUGMENTING, RETOUCHING, Data, Prepared
 from pycaffe_lite.rng import RandomStream
 
 
@@ -36,7 +36,7 @@ class AnnotatedData(Data, kind="AnnotatedData", fork=SSD):
     """
 
     size_tag = "annotated_data_layer.cpp:62"
-    fork_transforms = (*Data.fork_transforms, *AUGMENTING)
+    fork_transforms = (*RETOUCHING, *AUGMENTING)
     reads_in_turn = False  # Its labels are not one to a record.
 
     def configure(self) -> None:
@@ -64,7 +64,7 @@ class AnnotatedData(Data, kind="AnnotatedData", fork=SSD):
             self.retouch.records(found, first.encoded, RandomStream(0)), transform
         )
         parts: dict[str, Stateful] = {
-            "records": self._reader,
+            **self.open_records(),
             "channels": self.augmentation.distortion.shuffler,
         }
         return Prepared(shape, functools.partial(self._load, transform), parts)
@@ -79,7 +79,7 @@ class AnnotatedData(Data, kind="AnnotatedData", fork=SSD):
         warnings = list[str]()
         samples = [
             records.decode(entry, self.options.source, self._color, warnings.append)
-            for entry in self._reader.read(self.batch_size)
+            for entry in self._records.read(self.batch_size)
         ]
         images, objects = self.augmentation.batch(samples, transform, self.loader)
         wanted = len(self.definition.top) > 1

@@ -30,7 +30,12 @@ from pycaffe_lite.formats.caffe_pb2 import (
 )
 from pycaffe_lite.formats.dialects import HED, PSPNET, RCF, SEGNET, TSN
 from pycaffe_lite.formats.run_state import Stateful
-from pycaffe_lite.layer_types.data.readers import SEGMENTING, ImageSource, Prepared
+from pycaffe_lite.layer_types.data.readers import (
+    CLIP_FIELDS,
+    SEGMENTING,
+    ImageSource,
+    Prepared,
+)
 from pycaffe_lite.rng import RandomStream
 
 _Pair = tuple[Image, Image]  # an image and its label map
@@ -410,6 +415,9 @@ class FrameData(ListSource, kind="VideoData", fork=TSN):
 
     def configure(self) -> None:
         options = self.definition.video_data_param
+        for field, _ in options.ListFields():
+            if field.number in CLIP_FIELDS:
+                raise DefinitionError(f"TSN has no {field.name}. See --dialect c3d or video-caffe.")
         self._frames = positive(options, "num_segments") * positive(options, "new_length")
         self._flow = options.modality == options.FLOW
         self._color = not (self._flow or options.grayscale)

@@ -11,6 +11,7 @@ from typing import TypedDict
 import numpy as np
 
 from pycaffe_lite import glog
+from pycaffe_lite.data import random_resize
 from pycaffe_lite.errors import DataError, DefinitionError, one_line
 from pycaffe_lite.export import fork_options
 from pycaffe_lite.export.preprocessing import Mean, fitted_mean, transform_of
@@ -71,6 +72,8 @@ class ModelInput:
             if len(sizes) > 2 or not 0 < min(sizes) <= max(sizes) <= 2**14:
                 raise DefinitionError("resize takes a shorter side, or a height and a width.")
             return sizes[0] if len(sizes) == 1 else (sizes[0], sizes[1])
+        if self.layer and (side := random_resize.fixed_side(self.layer.message.transform_param)):
+            return side
         mean = self._mean_image
         return self._stored.size or ((mean[1], mean[2]) if mean else None)
 
@@ -130,6 +133,12 @@ class ModelInput:
                 f"{describe_layer(self.layer)}: convert_imageset did not write its records, so "
                 "what was done to their images is not known. Plain pixels in Caffe's order, BGR, "
                 "are taken. Confirm that with --bgr, or give --rgb, as for CIFAR."
+            )
+        transform = self.layer.message.transform_param
+        if (used := random_resize.fields_in_use(transform)) and not _has(self._options, "resize"):
+            glog.warn(
+                f"{describe_layer(self.layer)}: {used[0]} is followed only where it fixes the "
+                "shorter side, and always with linear interpolation. See --resize."
             )
         for fault in fork_options.faults_of(self.layer)[:1]:
             glog.warn(f"The preprocessing leaves out what a fork's option does: {fault}")

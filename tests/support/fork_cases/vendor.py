@@ -22,7 +22,11 @@ CASES += [
     ("NdPooling", f"pooling_param {{ {SHAPES} }}", CLIP),
     ("NdPooling", f"pooling_param {{ {SHAPES} pool: AVE }}", CLIP),
 ]
+CLIPS = 'video_data_param { source: "clips/source" batch_size: 2 new_length: 2 %s }'
 TRAINING_CASES = [
+    ("VideoData", CLIPS % "use_image: true", [], 2),
+    # Only another layer of the file tells video-caffe's from TSN's.
+    ("VideoData", CLIPS % "" + '} layer { type: "NdPooling" include { phase: TEST }', [], 2),
     (
         "DetectNetTransformation",
         """detectnet_groundtruth_param { image_size_x: 8 image_size_y: 8 stride: 2 }
