@@ -111,7 +111,7 @@ def _other_steps(layer: LocatedLayer, built_in: Preprocessing | None) -> Iterato
     message = layer.message
     options, images = message.transform_param, message.image_data_param
     feature = next(iter(message.tfrecord_data_param.feature), None)
-    for each in (images, feature):
+    for each in (images, message.dense_image_data_param, message.video_data_param, feature):
         if each and each.new_height:
             yield f"a resize to {each.new_height} x {each.new_width}"
     if resizing := random_resize.fields_in_use(options):

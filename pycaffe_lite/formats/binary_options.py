@@ -34,6 +34,11 @@ _OTHER_NUMBERS = {
     "permute_param": (202,),
     "center_loss_param": (147,),
     "margin_inner_product_param": (147,),
+    "bn_param": (137, 152, 201),
+    "seg_accuracy_param": (144,),
+    "crop_center_param": (149,),
+    "dense_image_data_param": (138,),
+    "video_data_param": (140,),
     "interp_param": (143, 162),
     "upsample_param": (137, 147),
     "roi_pooling_param": (154,),
@@ -51,6 +56,8 @@ _OTHER_NUMBERS = {
     "labelsequence_accuracy_param": (203,),
     "smooth_l1_loss_param": (148,),
 }
+# By SegNet's number: the block, and how much higher our numbers are inside it.
+_OF_SEGNET = {45: ("bn_param", 10), 46: ("dense_image_data_param", 0)}
 # The last field that each block had in the time of V1. In such a file, any later one is a fork's.
 _LAST_IN_V1 = {
     "Accuracy": 1,
@@ -92,6 +99,8 @@ def read_layer(content: memoryview, layer: LayerParameter | V1LayerParameter) ->
     reader = _Reader(is_v1=isinstance(layer, V1LayerParameter))
     last = _LAST_SHARED[layer.DESCRIPTOR.name]
     parts = list(wire.fields(content))
+    early = [] if reader.is_v1 else [part for part in parts if part.number in _OF_SEGNET]
+    parts = [part for part in parts if part.number not in _OF_SEGNET or reader.is_v1]
     late = [part for part in parts if last < part.number and part.number not in _V1_LISTS]
     reader.read(
         [part for part in parts if part.number <= last or part.number in _V1_LISTS], layer, ""
@@ -100,6 +109,8 @@ def read_layer(content: memoryview, layer: LayerParameter | V1LayerParameter) ->
     blocks = [
         each for each in layer.DESCRIPTOR.fields if each.number > last and _owns(kind, each.name)
     ]
+    for part in early:
+        reader.read_segnet_block(part, layer, kind)
     for part in late:
         reader.read_block(part, layer, blocks, may_guess=len(late) == 1 and not reader.is_v1)
     return reader.findings
@@ -131,6 +142,15 @@ class _Reader:
             except wire.WireError:
                 if not (known and known.name == "engine"):
                     self._lose(part, where)
+
+    def read_segnet_block(self, part: wire.Field, layer: Message, kind: str) -> None:
+        name, shift = _OF_SEGNET[part.number]
+        if part.kind != wire.DELIMITED or not _owns(kind, name):
+            self._lose(part, "")
+            return
+        getattr(layer, name).SetInParent()
+        inner = [each._replace(number=each.number + shift) for each in wire.fields(part.block())]
+        self.read(inner, getattr(layer, name), f" of {name}")
 
     def read_block(
         self, part: wire.Field, layer: Message, blocks: list[Field], may_guess: bool

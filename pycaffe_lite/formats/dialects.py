@@ -228,6 +228,8 @@ class Dialect:
         for name in names:
             if forks := [fork for fork, row in FORKS.items() if name in row.signs.split()]:
                 self._signs[name] = forks
+        if "ImageLabelmapData" in names and "CropParameter.offset" in names:
+            self._signs["crop_param"] = [RCF]  # HED has none.
 
     def uses_plugin(self, kind: str) -> bool:
         """Whether the type is a plugin's. A saved module keeps the answer that it was built by."""

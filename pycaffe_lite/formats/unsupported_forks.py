@@ -60,7 +60,7 @@ _ORIGINS = {
         DomainTransformForwardOnly MatRead MatWrite SpatialProduct UniqueLabel
         adaptive_bias_channel_param bias_channel_param dense_crf_param domain_transform_param
         mat_read_param mat_write_param unique_label_param""",
-    "TSN (yjxiong/caffe)": """BatchReduction Gather Scatter SegData SyncBN batch_reduction_param
+    "TSN (yjxiong/caffe)": """BatchReduction SegData SyncBN batch_reduction_param
         group_id original_image seg_data_param upper_height upper_size upper_width""",
     "L-Softmax (wy1iu/LargeMargin_Softmax_Loss)": """LargeMarginInnerProduct
         largemargin_inner_product_param""",

@@ -187,11 +187,14 @@ class _Search:
 
 def _stated_size(source: LocatedLayer) -> tuple[Shape, str]:
     """The height and width that a data layer gives, if it tells them without its data."""
-    transform, listed = source.child("transform_param"), source.message.image_data_param
-    if crop := transform.message.crop_size:
-        return (crop, crop), "The crop gives the size, and the weights the channels."
-    if listed.new_height and listed.new_width:
-        return (listed.new_height, listed.new_width), "The layer gives the size."
+    transform, message = source.child("transform_param"), source.message
+    dense = message.dense_image_data_param
+    crops = [(each.crop_height, each.crop_width) for each in (transform.message, dense)]
+    for crop in filter(all, [(transform.message.crop_size,) * 2, *crops]):
+        return crop, "The crop gives the size, and the weights the channels."
+    for listed in (message.image_data_param, dense, message.video_data_param):
+        if listed.new_height and listed.new_width:
+            return (listed.new_height, listed.new_width), "The layer gives the size."
     with suppress(CaffeError):
         mean = blobs.read_blob(paths.find(transform.message.mean_file, transform.place))
         return mean.data.shape[-2:], "The mean file gives the size."

@@ -9,8 +9,8 @@ import torch
 
 import pycaffe_lite
 from pycaffe_lite import DefinitionError
-from pycaffe_lite.formats import prototxt
-from pycaffe_lite.formats.caffe_pb2 import NetParameter
+from pycaffe_lite.formats import binary_options, prototxt
+from pycaffe_lite.formats.caffe_pb2 import LayerParameter, NetParameter
 
 from support import SMALL_NET, TRAIN, build_net, input_layer, one_layer, write_recipe
 from support.exports import forward, layer, normal, randomized, run_onnx
@@ -128,3 +128,10 @@ def test_deeplabs_batch_norm_takes_the_variance_about_the_stored_mean():
     assert forward(net, x=x)["y"] == pytest.approx((x - 3) / np.sqrt(squares + 1e-5), abs=1e-5)
     assert params[0].data.tolist() == [6, 6] and params[2].data.tolist() == [2]
     assert params[1].data.numpy() == pytest.approx(4 + squares.ravel() * 60 / 59, rel=1e-5)
+
+
+def test_segnets_own_numbers_are_read_from_a_caffemodel():
+    found = LayerParameter()
+    stored = b"\x12\x02BN\xea\x02\x02\x18\x01"  # Field 45 holds field 3, with the value 1.
+    assert not binary_options.read_layer(memoryview(stored), found).lost
+    assert found.bn_param.bn_mode == found.bn_param.INFERENCE

@@ -72,7 +72,7 @@ def frames():
 
 @pytest.mark.parametrize(("kind", "options"), MAP_SOURCES)
 def test_a_worker_reads_its_share(kind, options, maps):
-    [(data, _)] = batches(source(kind, options, size=2), share=Share(1, 2))
+    [(data, *_)] = batches(source(kind, options, size=2), share=Share(1, 2))
     assert np.array_equal(data[:, 0], maps[1::2])
 
 

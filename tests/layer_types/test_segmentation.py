@@ -8,6 +8,8 @@ import pytest
 
 import pycaffe_lite
 from pycaffe_lite import DataError, DefinitionError
+from pycaffe_lite.formats.caffe_pb2 import LayerParameter, NetParameter
+from pycaffe_lite.formats.dialects import Dialect
 
 from support import SMALL_NET, TRAIN, input_layer, losses, one_layer, write_recipe
 from support.exports import forward, layer, normal, run_onnx
@@ -156,3 +158,20 @@ def test_an_export_gives_the_mean_of_a_dropout_that_samples_in_test(capsys):
     pycaffe_lite.export_model("net.prototxt", (), "net.onnx")
     assert "sample_weights_test is left out" in capsys.readouterr().err
     assert np.array_equal(run_onnx(x=x)["y"], x)
+
+
+def test_before_1_0_a_label_beyond_the_classes_is_a_miss(capsys):
+    text = input_layer(x=(4, 2), t=(4,)) + layer("Accuracy", "x t", "all each")
+    Path("net.prototxt").write_text(text)
+    values = {"x": np.float32([[1, 0]] * 4), "t": np.float32([0, 1, 2, 2])}
+    found = pycaffe_lite.Net("net.prototxt", 1, dialect="segnet").forward(**values)
+    assert found["all"] == 0.25 and found["each"].tolist() == [1, 0]
+    assert "labels above 1 count as misses" in capsys.readouterr().err
+    with pytest.raises(DataError, match="got the label 2"):
+        pycaffe_lite.Net("net.prototxt", 1).forward(**values)
+
+
+def test_an_offset_beside_edge_maps_means_rcf():
+    dialect, maps = Dialect(), LayerParameter(type="ImageLabelmapData")
+    dialect.observe(NetParameter(layer=[maps, {"type": "Crop", "crop_param": {"offset": [1]}}]))
+    assert dialect.fork_of(maps) == "rcf"

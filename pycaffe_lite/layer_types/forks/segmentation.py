@@ -32,12 +32,14 @@ class WeightedSoftmaxWithLoss(SoftmaxWithLoss, kind="SoftmaxWithLoss", fork=SEGN
         divisor. It ignores `normalization`. If all labels are ignored, the loss is NaN.
     """
 
+    bottom_count = (2, 2)
+
     def configure(self) -> None:
         super().configure()
         options = self.definition.loss_param
         known = "ignore_label normalize normalization weight_by_label_freqs class_weighting"
-        for name in (field.name for field, _ in options.ListFields()):
-            if name not in known.split():
+        for field, _ in [*options.ListFields(), *self.definition.softmax_param.ListFields()]:
+            if (name := field.name) not in [*known.split(), "axis", "engine", "normalize_type"]:
                 raise DefinitionError(f"it is the loss of {SEGNET}, which has no {name}.")
         by_count = options.normalize or not options.HasField("normalize")
         stated, self.divisor = self.divisor, Divisor(LossParameter(normalize=by_count))

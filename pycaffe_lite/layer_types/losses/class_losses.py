@@ -35,8 +35,11 @@ class Labelled(Layer):
         return super().top_shapes(shapes)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
-        self.classes.check(bottom[1].data)
+        self.check_labels(bottom[1].data)
         super().forward(bottom, top)
+
+    def check_labels(self, labels: Tensor) -> None:
+        self.classes.check(labels)
 
 
 class SoftmaxWithLoss(Labelled, Loss, kind="SoftmaxWithLoss"):
@@ -194,7 +197,8 @@ class Accuracy(Labelled, kind="Accuracy"):
     Bottoms: x (A..., classes, B...), and labels, one for each place in A and B.
     Tops: accuracy (), and optionally that of each class (classes).
     Surprises: A tie counts against the label, and so does a score that is NaN. Before Caffe 1.0
-        the higher class won a tie. A class that is absent from a batch scores 0 there.
+        the higher class won a tie, and a label beyond the classes counted as a miss. A class that
+        is absent from a batch scores 0 there.
     """
 
     top_count = (1, 2)
@@ -220,6 +224,19 @@ class Accuracy(Labelled, kind="Accuracy"):
             if not present.issuperset(range(self.classes.number)):
                 self.warn_of_absent_classes()
 
+    def check_labels(self, labels: Tensor) -> None:
+        """SegNet's recipes leave the label for unmarked pixels to this layer."""
+        if self.context.dialect.is_before_1_0:
+            values, ignored = readable(labels), ignore_label(self.definition.accuracy_param)
+            beyond = (values >= self.classes.number) & values.isfinite()
+            if (beyond if ignored is None else beyond & (values.trunc() != ignored)).any():
+                self.warn(
+                    f"labels above {self.classes.number - 1} count as misses, as before Caffe 1.0. "
+                    "To leave one out, set ignore_label."
+                )
+                labels = values.masked_fill(beyond, 0)
+        super().check_labels(labels)
+
     def warn_of_absent_classes(self) -> None:
         self._has_warned = True
         self.warn(
@@ -231,18 +248,20 @@ class Accuracy(Labelled, kind="Accuracy"):
         options = self.definition.accuracy_param
         scores = self.classes.scores(-inputs[0] if options.min_is_better else inputs[0])
         index, ignored = self.classes.labels(inputs[1])
+        unknown = index >= self.classes.number if self.context.dialect.is_before_1_0 else None
+        index = without(index, unknown)
         ahead = scores >= (own := scores.gather(1, index))
         if self.context.dialect.is_before_1_0:
             classes = torch.arange(self.classes.number, device=index.device)[:, None]
             ahead &= (scores > own) | (classes >= index)
         rank = ahead.sum(1, keepdim=True)
-        right = without((rank >= 1) & (rank <= options.top_k), ignored)
+        right = without(without((rank >= 1) & (rank <= options.top_k), ignored), unknown)
         results = [right.sum() / counted(index, ignored)]
         if len(self.definition.top) > 1:
             zeros = scores.new_zeros(self.classes.number)
             hits, totals = (
                 repeatable.add_at(zeros.clone(), 0, index.flatten(), flags.flatten().to(zeros))
-                for flags in (right, without(torch.ones_like(right), ignored))
+                for flags in (right, without(without(torch.ones_like(right), ignored), unknown))
             )
             results.append(hits / totals.clamp(min=1))
         return results

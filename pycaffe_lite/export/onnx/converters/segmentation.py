@@ -1,4 +1,4 @@
-"""The layers called BN, and waifu2x's crop."""
+"""The layers called BN, waifu2x's crop, and TSN's Gather."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from pycaffe_lite.export.onnx.converters.normalization import moments
 from pycaffe_lite.export.onnx.graph import Graph, converts
-from pycaffe_lite.layer_types.forks import bn, cropping
+from pycaffe_lite.layer_types.forks import bn, cropping, exchange
 
 
 @converts(bn.BN)
@@ -29,6 +29,11 @@ def batch_norm(g: Graph, layer: bn.BN, x: str) -> list[str]:
     factors = g.op("Div", weight, g.op("Sqrt", g.op("Add", variance, layer.eps)))
     y = g.op("Add", g.op("Mul", centred, factors), bias)
     return [y, g.op("ReduceMean", x, axes=[0, 2, 3]), variance] if g.top[1:] else [y]
+
+
+@converts(exchange.Gather)
+def gather(g: Graph, layer: exchange.Gather, *bottoms: str) -> list[str]:
+    return list(bottoms)
 
 
 @converts(cropping.CropCenter)
