@@ -8,12 +8,21 @@ Each line of the list holds a path below the root folder, a space, and a label. 
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from pycaffe_lite.cli.flags import add_backend_flag, add_seed_flag, add_switch
 from pycaffe_lite.formats.dialects import OCR
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_shared(parser)
+    parser.add_argument(
+        "--dialect", choices=[OCR], help="store all the labels of a line, as caffe_ocr does"
+    )
+
+
+def add_shared(parser: argparse.ArgumentParser) -> None:
+    """Those that convert_annoset has too."""
     parser.add_argument("root", help="the folder in which the listed paths start")
     parser.add_argument("list", help="the text file of paths and labels")
     parser.add_argument("database", help="the folder to create; it must not exist")
@@ -28,21 +37,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_switch(parser, "check_size", "stop if the images differ in size")
     add_switch(parser, "encoded", "store image files, not their pixels")
     parser.add_argument("--encode_type", default="", metavar="TYPE", help="encode as png, jpg, ...")
-    parser.add_argument(
-        "--dialect", choices=[OCR], help="store all the labels of a line, as caffe_ocr does"
-    )
+
+
+def settings(options: argparse.Namespace) -> dict[str, Any]:
+    names = ("root", "gray", "check_size", "encoded", "encode_type")
+    sizes = {name: max(getattr(options, name), 0) for name in ("resize_height", "resize_width")}
+    return {name: getattr(options, name) for name in names} | sizes
 
 
 def run(options: argparse.Namespace) -> None:
     from pycaffe_lite.workflows.data_tools import ImageSet
 
-    ImageSet(
-        root=options.root,
-        gray=options.gray,
-        resize_height=max(options.resize_height, 0),
-        resize_width=max(options.resize_width, 0),
-        check_size=options.check_size,
-        encoded=options.encoded,
-        encode_type=options.encode_type,
-        several_labels=options.dialect == OCR,
-    ).convert(options.list, options.database, options.backend, options.shuffle, options.seed)
+    images = ImageSet(**settings(options), several_labels=options.dialect == OCR)
+    images.convert(options.list, options.database, options.backend, options.shuffle, options.seed)

@@ -13,7 +13,7 @@ _HARMLESS = {
         relu=false fusion_type=NONE_FUSION""",
     "DataParameter": "task_class_num=1 threads parser_threads precache",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
-    "DetectionOutputParameter": "save_output_param visualize visualize_threshold save_file",
+    "DetectionOutputParameter": "visualize visualize_threshold save_file",
     "DropoutParameter": "sqrt_scale=false",
     "ImageDataParameter": """threads cache precache balance_class=false face_transform=false
         task_class_num=1""",

@@ -83,6 +83,12 @@ def _cifar_rows(path: Path) -> images.Image:
     return np.frombuffer(content, np.uint8).reshape(-1, _CIFAR_RECORD_BYTES)
 
 
+def below(root: str, name: str) -> str:
+    """Caffe joins the two as they are. A folder may lack its last slash here."""
+    in_folder = os.path.isdir(root)  # noqa: PTH112 (Path raises for some names)
+    return str(Path(root, name.lstrip("/\\"))) if in_folder else root + name
+
+
 @dataclass
 class ImageSet:
     """The flags of `convert_imageset`."""
@@ -96,34 +102,41 @@ class ImageSet:
     encode_type: str = ""
     several_labels: bool = False
 
+    tags = ("convert_imageset.cpp:86", "convert_imageset.cpp:89", "convert_imageset.cpp:153")
+
+    def listed(self, path: str) -> list[image_list.Listed]:
+        if not self.several_labels:
+            return image_list.read(path)
+        listed, self._rows = label_rows.read_list(path)
+        return listed
+
+    def image(self, path: str) -> images.Image:
+        return images.read(path, not self.gray, self.resize_height, self.resize_width)
+
     def convert(
         self, list_path: str, database: str, backend: str, shuffle: bool, seed: int | None
     ) -> None:
-        if self.several_labels:
-            listed, self._rows = label_rows.read_list(list_path)
-        else:
-            listed = image_list.read(list_path)
+        listed = self.listed(list_path)
         if shuffle:
             seed = secrets.randbelow(2**31) if seed is None else seed
-            glog.caffe("convert_imageset.cpp:86", "Shuffling data")
+            glog.caffe(self.tags[0], "Shuffling data")
             glog.note(f"--seed {seed} repeats this order.")
             RandomStream(seed).shuffle(listed)
-        glog.caffe("convert_imageset.cpp:89", f"A total of {len(listed)} images.")
+        glog.caffe(self.tags[1], f"A total of {len(listed)} images.")
         if (self.resize_height > 0) != (self.resize_width > 0):
             glog.warn("Nothing is resized, as in Caffe: that needs both a height and a width.")
         count = databases.write(database, backend, self._entries(listed, list_path))
-        glog.caffe("convert_imageset.cpp:153", f"Processed {count} files.")
+        glog.caffe(self.tags[2], f"Processed {count} files.")
         if count < len(listed):
             glog.warn(f"{len(listed) - count} of the {len(listed)} images were left out.")
 
     def _entries(self, listed: list[image_list.Listed], list_path: str) -> Iterator[Entry]:
         """As in Caffe, an image that cannot be read is reported and left out."""
-        first_shape, find = None, Finder(list_path, list_path)
-        in_folder, missing = os.path.isdir(self.root), 0  # noqa: PTH112 (Path raises for some names)
+        first_shape, find, missing = None, Finder(list_path, list_path), 0
         for number, (name, label, line) in enumerate(progress(listed)):
-            path = find(str(Path(self.root, name.lstrip("/\\"))) if in_folder else self.root + name)
+            path = find(below(self.root, name))
             try:
-                image = images.read(path, not self.gray, self.resize_height, self.resize_width)
+                image = self.image(path)
             except DataError as error:
                 glog.warn(f"{list_path}:{line}: left out: {error}")
                 missing += isinstance(error.__cause__, FileNotFoundError | NotADirectoryError)
@@ -136,14 +149,14 @@ class ImageSet:
                 )
             key = f"{number:08d}_{name}".encode(errors="surrogateescape")[:_LONGEST_KEY]
             first, *more = map(int, self._rows[label]) if self.several_labels else [label]
-            yield key, self._value(path, image, first) + label_rows.encoded(more)
+            yield key, self.value(path, image, first) + label_rows.encoded(more)
         if first_shape is None:
             raise DataError(
                 f"none of the images in {list_path} could be read."
                 + " Check the root folder." * (missing == len(listed))
             )
 
-    def _value(self, path: str, image: images.Image, label: int) -> bytes:
+    def value(self, path: str, image: images.Image, label: int) -> bytes:
         if not (self.encoded or self.encode_type):
             return datum.encode(image, label, flagged=True)
         suffix = Path(path).suffix[1:].lower()

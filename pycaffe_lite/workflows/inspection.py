@@ -12,6 +12,8 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pycaffe_lite.data.detection import records as annotated
+from pycaffe_lite.data.detection.boxes import CLASS, DIFFICULT
 from pycaffe_lite.data.sources.db import databases, datum
 from pycaffe_lite.errors import DataError, one_line
 from pycaffe_lite.formats import blobs, files, hdf5, named_arrays, solverstate, weight_files
@@ -160,24 +162,40 @@ def _datasets(path: str) -> Iterator[str]:
 def _database(path: str, most: int) -> Iterator[str]:
     labels, forms = Counter[int](), Counter[str]()
     channels: dict[int, Statistics] = {}
+    box_counts, difficult = list[int](), 0
     with databases.Reader(path) as reader:
         count, first, last = 0, reader.peek()[0], b""
         for count, (last, value) in enumerate(reader.entries(), 1):
             if most and count > most:
                 continue
-            (image,), (label,), _ = datum.decode([(last, value)], path)
-            encoded = ", encoded" * Datum.FromString(value).encoded
-            labels[label] += 1
+            stored, objects = value, None
+            if datum.is_annotated(value):
+                record = annotated.parse((last, value), path)
+                stored = record.datum.SerializeToString()
+                if record.HasField("type") or record.annotation_group:
+                    objects = annotated.objects_of(record)
+            (image,), (label,), _ = datum.decode([(last, stored)], path)
+            encoded = ", encoded" * Datum.FromString(stored).encoded
+            labels.update([label] if objects is None else objects[:, CLASS].astype(int).tolist())
+            if objects is not None:
+                box_counts.append(len(objects))
+                difficult += int(objects[:, DIFFICULT].sum())
             forms[f"{shape_text(image.shape)} of {image.dtype}{encoded}"] += 1
             for index, plane in enumerate(image) if len(image) <= _MOST_LISTED else [(-1, image)]:
                 channels.setdefault(index, Statistics()).add(plane)
     keys = " to ".join(f'"{key.decode(errors="backslashreplace")}"' for key in (first, last))
     yield f"{path}: {reader.backend} database, {count:,} records, keys {one_line(keys)}"
-    if labels.total() < count:
+    if forms.total() < count:
         yield f"What follows is of the first {most:,} records. For all, use --records 0."
     yield "Shapes: " + _counted(forms.most_common())
     counts = _counted(sorted(labels.items()))
-    yield f"Labels, {len(labels)} from {min(labels)} to {max(labels)}: {counts}"
+    if box_counts:
+        yield (
+            f"Boxes: {sum(box_counts):,}, of which {difficult:,} are difficult. An image has up to "
+            f"{max(box_counts):,}, and {box_counts.count(0):,} have none."
+        )
+    if labels:
+        yield f"Labels, {len(labels)} from {min(labels)} to {max(labels)}: {counts}"
     rows = (["all" if i < 0 else str(i), *found.cells()] for i, found in channels.items())
     yield from table(["Channel", *_HEADS], rows, left=1)
 

@@ -184,6 +184,6 @@ def test_refusals():
     write(z_sh="#!/bin/zsh\necho", w_bat="caffe.exe train")
     assert "z.sh:1: it is a script for zsh" in run("z.sh", status=1)[1]
     assert "w.bat is a Windows batch file" in run("w.bat", status=1)[1]
-    write(main_sh="tools/extra/parse_log.sh; ../build/tools/convert_annoset")
+    write(main_sh="tools/extra/parse_log.sh; ../build/tools/compute_bn_statistics")
     log = run("main.sh", status=127)[1]
     assert "usage: parse_log.sh LOG" in log and "none of the tools of Caffe 1.0" in log

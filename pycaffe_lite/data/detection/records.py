@@ -28,11 +28,6 @@ class Sample(NamedTuple):
     label: int | None
 
 
-def is_annotated(value: bytes) -> bool:
-    """Its first field is a message. That of a Datum is a number."""
-    return value.startswith(b"\x0a")
-
-
 def parse(entry: Entry, source: str) -> AnnotatedDatum:
     name = datum.describe(source, entry[0])
     try:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,12 @@ from torch import Tensor
 
 from pycaffe_lite.core.checks import four_axes, positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
-from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats import schema
+from pycaffe_lite.data.detection.results import ResultFiles
+from pycaffe_lite.errors import DefinitionError, printable
+from pycaffe_lite.formats import paths, schema
 from pycaffe_lite.formats.caffe_pb2 import PriorBoxParameter
 from pycaffe_lite.formats.dialects import SSD
+from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.forks import ssd_boxes
 
 
@@ -122,7 +126,8 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
     Tops: (1, 1, D, 7): rows of image, class, score, left, top, right and bottom, sorted by image,
         class and falling score.
     Surprises: D depends on the data. If nothing is found at all, each image gets one row of its
-        number and -1s. No result files are written.
+        number and -1s. `save_output_param` needs a directory, a format, a label map and a list of
+        sizes that exist. Without one of them nothing is saved, and no export or module ever saves.
     """
 
     bottom_count = (3, 4)
@@ -130,6 +135,7 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
     discontinuous = True
     data_dependent_axis = 2
     detects = True
+    _results: ResultFiles | None = None
 
     def configure(self) -> None:
         self._options = options = self.definition.detection_output_param
@@ -143,12 +149,34 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
         stated = options.HasField("confidence_threshold")
         self.least_score: float = options.confidence_threshold if stated else -math.inf
 
+    def setup(self, shapes: Shapes) -> None:
+        options = self._options.save_output_param
+        needed = ("output_directory", "output_format", "label_map_file", "name_size_file")
+        if not all(getattr(options, name) for name in needed):
+            return
+        for name in needed[2:]:
+            setattr(
+                options, name, path := printable(paths.find(getattr(options, name), self.place))
+            )
+            if not os.path.exists(path):  # noqa: PTH110 (Path raises for some names)
+                # Published deploy nets name their author's files, and must run without them.
+                self.warn(f"its detections are not saved, since there is no {path}.")
+                return
+            self.context.inputs.append(path)
+        folder = paths.find_output(options.output_directory, self.place)
+        self._results = ResultFiles(self._options, folder, self.context.inputs)
+
     def top_shapes(self, shapes: Shapes) -> Shapes:
         ssd_boxes.check_predictions(shapes, self.box_sets, self.classes)
         return [(1, 1, 1, 7)]
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         self.store_resized(top, self.compute([blob.data for blob in bottom], []))
+        if self._results:
+            self._results.add(ssd_boxes.on_host(top[0].data).reshape(-1, 7), bottom[0].shape[0])
+
+    def hidden_parts(self) -> Mapping[str, Stateful]:
+        return {"results": self._results} if self._results else {}
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         images = inputs[0].shape[0]

@@ -11,6 +11,7 @@ PROGRAMS = (
     *("upgrade_net_proto_binary", "upgrade_net_proto_text", "upgrade_solver_proto_text"),
     *("convert_cifar_data", "convert_mnist_data", "convert_mnist_siamese_data", "classification"),
     *("train_net", "finetune_net", "test_net", "net_speed_benchmark"),
+    *("convert_annoset", "create_label_map", "get_image_size"),  # SSD's
 )
 # Those of Caffe's source tree. Where the project has a copy, that runs.
 SCRIPTS = (

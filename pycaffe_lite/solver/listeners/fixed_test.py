@@ -58,6 +58,8 @@ class FixedTest:
             for layer in definition.message.layer:
                 if traits_of(layer).writes_files:
                     layer.type = "Silence"
+                elif layer.HasField("detection_output_param"):
+                    layer.detection_output_param.ClearField("save_output_param")
             self.net = Net(definition, context)
         self._start = net_state.save(self.net), save_all(context.random_parts())
 

@@ -25,7 +25,7 @@ _MOST_OF_A_SCRIPT = 2**23  # A notebook holds pictures.
 _USES_CAFFE = re.compile(
     r"\bcaffe\.(Net|Classifier|Detector|NetSpec|Layer|get_solver|\w+Solver)\b|from caffe import"
     r"|readNetFromCaffe|\bcaffe(\.bin|\.exe)?\"? +(train|test|time)\b|\.prototxt|\.caffemodel"
-    r"|\b(convert_imageset|compute_image_mean|convert_\w+_data)\b"
+    r"|\b(convert_(image|anno)set|compute_image_mean|convert_\w+_data)\b"
 )
 _NAMED_FILE = re.compile(
     r"""(?:[A-Za-z]:)?[\w./\\${}%+~-]*\.(?:prototxt|caffemodel|binaryproto|solverstate)(?:\.h5)?\b"""

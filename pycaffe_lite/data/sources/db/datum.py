@@ -63,6 +63,11 @@ def labels_of(stored: Iterable[Entry], source: str) -> list[int]:
     return [_parse(source, key, value)[0].label for key, value in stored]
 
 
+def is_annotated(value: bytes) -> bool:
+    """Whether it is SSD's record, whose first field is a message. That of a Datum is a number."""
+    return value.startswith(b"\x0a")
+
+
 def describe(source: str, key: bytes) -> str:
     return f'{source}: record "{key.decode(errors="backslashreplace")}"'
 
@@ -105,6 +110,8 @@ def _raw(
 ) -> NDArray[Any]:
     shape, count = datum.shape, math.prod(datum.shape)
     values = np.frombuffer(data, np.uint8) if data else _floats(value)
+    if is_annotated(value) and not len(values):
+        raise DataError(f"{name} is an AnnotatedDatum message, which only AnnotatedData reads.")
     if min(shape) < 1 or len(values) < count:
         raise DataError(f"{name} has the shape {shape}, but holds {len(values)} values.")
     if len(values) > count:
