@@ -4,7 +4,7 @@ BIN := .venv/$(SCRIPTS)
 OLDEST ?= build/oldest
 READY := .venv/.ready
 
-RECIPES := small_blocks centered_bias city_names
+RECIPES := small_blocks small_ssd centered_bias city_names
 
 .PHONY: demo test test-oldest lint format schema $(RECIPES)
 

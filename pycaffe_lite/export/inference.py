@@ -225,6 +225,8 @@ def _strip(layer: LocatedLayer, is_training_net: bool) -> None:
     message = layer.message
     for name in ("include", "exclude", "phase", "loss_weight", "propagate_down"):
         message.ClearField(name)
+    if message.detection_output_param.HasField("save_output_param"):
+        message.detection_output_param.ClearField("save_output_param")
     if message.dropout_param.sample_weights_test:
         message.dropout_param.ClearField("sample_weights_test")
         glog.warn(

@@ -11,9 +11,10 @@ import numpy as np
 
 from pycaffe_lite import glog
 from pycaffe_lite.data import random_resize
+from pycaffe_lite.data.transform import crop_of
 from pycaffe_lite.errors import DataError, DefinitionError, one_line
 from pycaffe_lite.export.net_draft import NetDraft
-from pycaffe_lite.formats import paths
+from pycaffe_lite.formats import paths, schema
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.named_arrays import read_mean
 from pycaffe_lite.formats.place import LocatedLayer, describe_layer
@@ -116,9 +117,14 @@ def _other_steps(layer: LocatedLayer, built_in: Preprocessing | None) -> Iterato
             yield f"a resize to {each.new_height} x {each.new_width}"
     if resizing := random_resize.fields_in_use(options):
         yield f"a resize by {', '.join(resizing)}"
-    if size := options.crop_size:
+    for resize in options.resize_param[:1]:
+        mode = schema.enum_name(resize, "resize_mode")
+        yield f"a resize to {resize.height} x {resize.width}" + f" by {mode}" * (mode != "WARP")
+    if options.HasField("noise_param"):
+        yield "the filters of noise_param"
+    if all(size := crop_of(options)):
         how = "a crop of each window, resized" if message.type == "WindowData" else "a centre crop"
-        yield f"{how} to {size} x {size}"
+        yield f"{how} to {size[0]} x {size[1]}"
     if options.mirror:
         yield "mirroring at random, which may be skipped"
     kind = traits_of(message)

@@ -81,7 +81,8 @@ _OPPOSED = {
 }
 # Fields whose numbers other forks use too.
 _CONTESTED = """InnerProductParameter.normalize AccuracyParameter.min_is_better
-    ScaleParameter.min_value ScaleParameter.max_value ParameterParameter.blob_filler"""
+    ScaleParameter.min_value ScaleParameter.max_value ParameterParameter.blob_filler
+    TransformationParameter.crop_h TransformationParameter.crop_w"""
 # SSD's fields for saving and showing detections.
 _HARMLESS = {"DetectionOutputParameter": (5, 10, 11, 12)}
 

@@ -12,6 +12,7 @@ import torch
 
 from pycaffe_lite import glog
 from pycaffe_lite.core.context import Context
+from pycaffe_lite.data.transform import crop_of
 from pycaffe_lite.errors import CaffeError, DefinitionError, WeightsError
 from pycaffe_lite.formats import blobs, caffemodel, paths, stored_net, weight_files
 from pycaffe_lite.formats.blobs import Shape, StoredBlob
@@ -190,8 +191,11 @@ def _stated_size(source: LocatedLayer) -> tuple[Shape, str]:
     transform, message = source.child("transform_param"), source.message
     dense = message.dense_image_data_param
     crops = [(each.crop_height, each.crop_width) for each in (transform.message, dense)]
-    for crop in filter(all, [(transform.message.crop_size,) * 2, *crops]):
+    for crop in filter(all, [crop_of(transform.message), *crops]):
         return crop, "The crop gives the size, and the weights the channels."
+    for resize in transform.message.resize_param:
+        if resize.resize_mode != resize.FIT_SMALL_SIZE:
+            return (resize.height, resize.width), "The layer gives the size."
     for listed in (message.image_data_param, dense, message.video_data_param):
         if listed.new_height and listed.new_width:
             return (listed.new_height, listed.new_width), "The layer gives the size."

@@ -28,8 +28,18 @@ WRITERS = {
         ".binaryproto",
         "data/gray_test_lmdb/data.mdb",
     ),
+    "create_label_map": (
+        ("--delimiter=,", "data/detection/test.txt"),
+        "",
+        "data/detection/test.txt",
+    ),
     "draw_net": (("net.prototxt",), ".svg", "net.prototxt"),
     "export": ((*MODEL, "--output"), ".onnx", "run_iter_3.caffemodel"),
+    "get_image_size": (
+        ("data/detection", "data/detection/test.txt"),
+        "",
+        "data/detection/test.txt",
+    ),
     "logdiff": (("a.log", "a.log", "--html"), ".html", "a.log"),
     "plot_log": (("a.log", "--output"), ".png", "a.log"),
     "replay": (("a.log", "--html"), ".html", "a.log"),
@@ -39,8 +49,9 @@ WRITERS = {
 }
 # These write folders, or nothing. Those that write have tests of their own.
 OTHERS = """
-    check compare convert_cifar_data convert_imageset convert_mnist_data crossval demo device_query
-    evaluate extract_features finetune inspect parse_log predict recover run test time train
+    check compare convert_annoset convert_cifar_data convert_imageset convert_mnist_data crossval
+    demo device_query evaluate extract_features finetune inspect parse_log predict recover run test
+    time train
 """.split()  # noqa: SIM905
 
 

@@ -40,7 +40,9 @@ def logged_tests(run: Run) -> list[LoggedTest]:
     for stage in run.stages:
         found: dict[int, dict[str, float]] = defaultdict(dict)
         for name, (iterations, values) in stage.series.items():
-            if is_test(name) and not name.endswith(f"/{TEST_LOSS}"):
+            mean, _, label = name.rpartition("/class")  # One class's precision is no output.
+            is_part = label.isdecimal() and mean in stage.series
+            if is_test(name) and not (is_part or name.endswith(f"/{TEST_LOSS}")):
                 for iteration, value in zip(iterations.tolist(), values.tolist(), strict=True):
                     found[iteration][name] = value
         tests += [LoggedTest(stage, *test) for test in sorted(found.items())]
@@ -59,7 +61,7 @@ class Yardstick:
             for stage in stages
             for net in stage.nets
             for layer in stage.layers(net)
-            if text_of(layer, "type").lower() in ("accuracy", "argmax")
+            if text_of(layer, "type").lower() in ("accuracy", "argmax", "detectionevaluate")
             for top in texts(layer, "top")
         }
 

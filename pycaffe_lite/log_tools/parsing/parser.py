@@ -123,6 +123,8 @@ class _Parser:
         if net != TRAINING_NET:
             process.debug = {}  # They were the test's.
             process.builder.clock.pending.append((self._prefix(message), net, process.iteration))
+            if process.builder.classes:
+                process.builder.add_classes(net, words, process.iteration)
 
     def _plain_patch(self, message: re.Match[str]) -> None:
         process = self._process
@@ -162,6 +164,9 @@ class _Parser:
                 process.add_count(what, int(count))
             case Event.WINDOW_COUNT, label, count:
                 process.add_count(f"windows of class {label}", int(count))
+            case Event.CLASS_SCORE, label, value:
+                process.builder.count_memory(label, int(label not in process.builder.classes))
+                process.builder.classes[label] = read_number(value)
             case (Event.TRAINING_NET,):
                 self._before_training().begin_net(TRAIN)
             case Event.TEST_NET, net:
@@ -216,6 +221,7 @@ class _Parser:
             self._take_turns(lambda builder: builder.last_test.get(net, -1) < iteration)
         process.iteration = process.builder.last_test[net] = iteration
         process.test_net = net
+        process.builder.classes.clear()
 
     # Which process and which run a line belongs to.
 

@@ -67,6 +67,7 @@ class Event(Enum):
     IMAGE_COUNT = r"A total of (\d{1,18}) [a-z]"
     RECORD_COUNT = r"Number of (images|HDF5 files): (\d{1,18})\s*$"
     WINDOW_COUNT = r"class (\d{1,9}) has (\d{1,18}) samples"
+    CLASS_SCORE = r"class(?: AP )?(\d{1,9}): (\S{1,60})\s*$"  # SSD's, before their mean
     CPU = "Us(?:e|ing) CPU"
     GPUS = r"Us(?:e|ing) GPU(?:s ([\d, ]+)| with device)"
     NVCAFFE = "This is NVCaffe"

@@ -28,6 +28,7 @@ class RunBuilder:
         # By net, then by the words of the line up to its number.
         self.outputs: defaultdict[int, dict[str, Column]] = defaultdict(dict)
         self.weighted: set[tuple[int, str]] = set()  # the outputs with a loss weight
+        self.classes: dict[str, float] = {}  # by label, until the line of their mean comes
         self.debug: dict[str, Column] = {}
         self.tables: defaultdict[str, Table] = defaultdict(Table)  # by label
         self.wiring: defaultdict[str, dict[str, Wiring]] = defaultdict(dict)  # by net and layer
@@ -49,6 +50,15 @@ class RunBuilder:
         if is_loss:
             self.weighted.add((net, words))
         return self.outputs[net].setdefault(words, Column())
+
+    def add_classes(self, net: int, words: str, iteration: int) -> None:
+        """`words` are those of their mean. They become outputs such as `detection_eval/class1`."""
+        for label, value in self.classes.items():
+            if (column := self.outputs[net].get(own := f"{words}/class{label}")) is None:
+                column = self.new_output(net, own, is_loss=False)
+            column.iterations.append(iteration)
+            column.values.append(value)
+        self.classes.clear()
 
     def add_debug_lines(self, iteration: int, values: dict[str, float]) -> None:
         for words, value in values.items():
@@ -129,7 +139,7 @@ class RunBuilder:
             if match := _OUTPUT.fullmatch(words):
                 name = match[2] or ("score" if match[3] else TEST_LOSS)
                 found.append((int(match[1] or match[3] or -1), name, words))
-        found.sort()
+        found.sort(key=lambda each: (each[0], len(each[1]), each[1]))
         names = in_group(_group(net), [name for _, name, _ in found])
         for name, (position, _, words) in zip(names, found, strict=True):
             self.run.series[name] = self.outputs[net][words].series()

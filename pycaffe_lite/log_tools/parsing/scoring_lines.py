@@ -21,11 +21,15 @@ class ScoringLines:
         self._names: list[str] = []  # those of the first batch
         self._batches, self._values = array("q"), array("d")
         self._means: list[float] | None = None  # None until the line that comes before them
+        self._totals: dict[str, float] = {}
+        self._has_classes = False
 
     def take(self, message: str) -> bool:
         """Returns whether the message is one of these. Raises ValueError if it is garbled."""
         if message.startswith("Loss: ") and self._means is None:
             self._means = []
+        elif message.startswith(("class", "Missing true_pos")) and " = " not in message:
+            self._has_classes = True
         elif not (match := _VALUE.fullmatch(message)):
             return False
         elif match[1] and self._means is None:
@@ -37,6 +41,8 @@ class ScoringLines:
             and match[2] in self._names[len(self._means) : len(self._means) + 1]
         ):
             self._means.append(read_number(match[3]))
+        elif self._means is not None and self._has_classes:  # A mean AP has no line for a batch.
+            self._totals[match[2]], self._has_classes = read_number(match[3]), False
         else:
             return False
         return True
@@ -48,9 +54,11 @@ class ScoringLines:
         numbers, counts = np.unique(batches, return_counts=True)
         whole = numbers[counts == len(names)]
         values = np.array(self._values)[np.isin(batches, whole)].reshape(len(whole), len(names))
-        means = self._means or []
+        means, last = self._means or [], np.array([self._planned - 1], np.int64)
+        totals = {one_line(f"{test_group(0)}/{name}"): x for name, x in self._totals.items()}
         return Scoring(
             self._planned,
-            {name: Series(whole, values[:, i]) for i, name in enumerate(names) if len(whole)},
-            dict(zip(names, means, strict=True)) if len(means) == len(names) else {},
+            {name: Series(whole, values[:, i]) for i, name in enumerate(names) if len(whole)}
+            | {name: Series(last, np.array([x])) for name, x in totals.items()},
+            totals | (dict(zip(names, means, strict=True)) if len(means) == len(names) else {}),
         )

@@ -12,6 +12,7 @@ import numpy as np
 
 from pycaffe_lite import glog
 from pycaffe_lite.data import random_resize
+from pycaffe_lite.data.transform import crop_of
 from pycaffe_lite.errors import DataError, DefinitionError, one_line
 from pycaffe_lite.export import fork_options
 from pycaffe_lite.export.preprocessing import Mean, fitted_mean, transform_of
@@ -77,10 +78,14 @@ class ModelInput:
         mean = self._mean_image
         return self._stored.size or ((mean[1], mean[2]) if mean else None)
 
+    @property
+    def _crop(self) -> Shape:
+        size = crop_of(self.layer.message.transform_param) if self.layer else ()
+        return size if all(size) else ()
+
     def stated_shape(self) -> tuple[int, Shape]:
         """The channels that the data layer gives, and the height and width: 0 or () if unknown."""
-        crop = self.layer.message.transform_param.crop_size if self.layer else 0
-        area = (crop, crop) if crop else max(self._stored.sizes, default=self._mean_image[1:])
+        area = self._crop or max(self._stored.sizes, default=self._mean_image[1:])
         return self._stored.channels or sum(self._mean_image[:1]), area
 
     def preparation(self, blob: str, shape: Shape, may_crop: bool) -> Preparation:
@@ -91,7 +96,7 @@ class ModelInput:
                 f'the input "{one_line(blob)}" takes samples of the shape {shape}, and an image '
                 "has channels, height and width."
             )
-        crop = layer.message.transform_param.crop_size if layer else 0
+        crop = self._crop
         exact, by_user = (shape[1], shape[2]), _has(options, "resize")
         varies = len(self._stored.sizes) > 1 and not (by_user or _has(options, "input_shape"))
         if not may_crop:
@@ -103,7 +108,7 @@ class ModelInput:
             if layer:
                 glog.warn(
                     f"{describe_layer(layer)}: its records are not here, so their size before the "
-                    f"crop is not known. Images are resized to {crop} x {crop}. If the records "
+                    f"crop is not known. Images are resized to {exact[0]} x {exact[1]}. If the records "
                     "were larger, say so, as in --resize 256,256."
                 )
         elif isinstance(size, tuple) and (size[0] < exact[0] or size[1] < exact[1]):
@@ -139,6 +144,13 @@ class ModelInput:
             glog.warn(
                 f"{describe_layer(self.layer)}: {used[0]} is followed only where it fixes the "
                 "shorter side, and always with linear interpolation. See --resize."
+            )
+        if transform.HasField("noise_param") or any(
+            x.resize_mode != x.WARP for x in transform.resize_param
+        ):
+            glog.warn(
+                f"{describe_layer(self.layer)}: the preprocessing leaves out noise_param, and "
+                "every resize_mode but WARP."
             )
         for fault in fork_options.faults_of(self.layer)[:1]:
             glog.warn(f"The preprocessing leaves out what a fork's option does: {fault}")

@@ -57,6 +57,15 @@ def _reads_images(layer: LayerParameter) -> bool:
 
 
 def survey(twins: Sequence[LocatedLayer]) -> Stored:
+    """As after the first `resize_param`, if there is one."""
+    stored = _survey(twins)
+    for resize in twins[0].message.transform_param.resize_param[:1]:
+        if resize.resize_mode != resize.FIT_SMALL_SIZE:
+            stored.sizes = {(resize.height, resize.width)}
+    return stored
+
+
+def _survey(twins: Sequence[LocatedLayer]) -> Stored:
     """`twins` give the same blob in several phases. The first whose records open is read."""
     message = twins[0].message
     stored, color = Stored(), forced_color(message.transform_param)

@@ -189,7 +189,7 @@ class Retest:
         self._load(list(built.values()), outcome)
         training = built.get(_TRAINING)
         for index, net in built.items():
-            drawn, means = repr(net.context.random.save()), MeanScores(net)
+            drawn, means = repr(net.context.random.save()), MeanScores(net, self._options)
             if training and index != _TRAINING:
                 Borrowing(net, training).share()
             batches = 1 if index == _TRAINING else self._options.test_iter[index]
