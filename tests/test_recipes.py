@@ -83,3 +83,11 @@ def test_city_names_beats_the_majority_class_in_ten_folds(recipe):
     with h5py.File("names.h5") as file:
         names = ["".join(vocabulary[int(c)] for c in row if c) for row in file["characters"]]
         assert labels[int(file["label"][names.index("berlin")])] == "DE"
+
+
+def test_the_small_ssd_learns_and_draws(recipe):
+    out = recipe("small_ssd")
+    assert len(re.findall(r"Average precision of \S+: [01]\.\d+", out)) == 5 and "mAP: " in out
+    losses = pycaffe_lite.read_log("train.log").series["loss"].values
+    assert losses[-1] < losses[0] - 0.3
+    assert Path("detections.png").stat().st_size > 10**4 and not list(Path().glob("scenes-*"))

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pycaffe_lite
 
 CLASSES = ["T-shirt", "trouser", "sneaker", "bag", "boot"]  # from the label 1 on
 SIDE, ZOOM = 96, 3
-QUICK = {"max_iter": 12, "display": 5, "average_loss": 1, "test_iter": 1, "test_interval": 12}
+QUICK = {"max_iter": 11, "display": 5, "average_loss": 1, "test_iter": 1, "test_interval": 11}
 
 
 def scene(items, random):
@@ -43,22 +44,23 @@ def as_voc(objects):
     return f"<annotation>\n{''.join(form.format(*each) for each in objects)}</annotation>\n"
 
 
-def make_database(part, count, seed):
-    """From scenes in the folder `part`, as JPEG files with annotations in VOC's form."""
+def make_database(part, count, seed, folder):
+    """From scenes that it writes into the new folder, as JPEG files and VOC's XML."""
     cv2, random = recipes.need("cv2", "opencv"), np.random.RandomState(seed)
     images, labels = recipes.fashion_mnist(part, quick=True)
     names = [recipes.CLOTHES[label] for label in labels]
     items = [pair for pair in zip(images, names, strict=True) if pair[1] in CLASSES]
-    for folder in (part, f"{part}_lmdb"):
-        recipes.clear_folder(folder)
-    Path(part).mkdir()
+    folder.mkdir()
     for number in range(count):
         pixels, objects = scene(items, random)
-        cv2.imwrite(f"{part}/{number}.jpg", pixels)
-        Path(part, f"{number}.xml").write_text(as_voc(objects))
-    recipes.write_text(f"{part}.txt", "".join(f"{n}.jpg {n}.xml\n" for n in range(count)))
+        cv2.imwrite(str(folder / f"{number}.jpg"), pixels)
+        (folder / f"{number}.xml").write_text(as_voc(objects))
+    (folder / "list").write_text("".join(f"{n}.jpg {n}.xml\n" for n in range(count)))
     flags = ("--anno_type=detection", "--label_map_file=labelmap.prototxt", "--encode_type=jpg")
-    recipes.command("convert_annoset", *flags, part, f"{part}.txt", f"{part}_lmdb")
+    recipes.command("convert_annoset", *flags, *map(str, (folder, folder / "list", folder / "db")))
+    Path(f"{part}_lmdb").mkdir(exist_ok=True)
+    recipes.make_way(f"{part}_lmdb/data.mdb")
+    (folder / "db/data.mdb").replace(f"{part}_lmdb/data.mdb")
 
 
 def draw(weights, files):
@@ -81,11 +83,11 @@ def main():
     quick = recipes.start(__file__, __doc__, QUICK)
     items = (f'item {{ name: "{name}" label: {n} }}\n' for n, name in enumerate(CLASSES, 1))
     recipes.write_text("labelmap.prototxt", "".join(items))
-    make_database("train", 32 if quick else 4000, seed=1)
-    make_database("test", 10 if quick else 300, seed=2)  # one round of the solver's test
-
-    log, weights = recipes.train()
-    draw(weights, [f"test/{number}.jpg" for number in range(8)])
+    with tempfile.TemporaryDirectory(prefix="scenes-", dir=".") as scenes:
+        make_database("train", 32 if quick else 4000, 1, Path(scenes, "train"))
+        make_database("test", 10 if quick else 300, 2, Path(scenes, "test"))  # one whole test
+        log, weights = recipes.train()
+        draw(weights, [Path(scenes, f"test/{number}.jpg") for number in range(8)])
     precisions = dict(re.findall(r"\] class(\d+): (\S+)", log))
     for label, name in enumerate(CLASSES, 1):
         print(f"Average precision of {name}: {float(precisions.get(str(label), 0)):.3f}")

@@ -34,6 +34,8 @@ _ERA = "The random stream, with the log's wording,"
 _RELEASE = "NVCaffe's release"
 _OF_C3D_VIDEOS = ("use_image", "use_temporal_jitter", "sampling_rate", "use_sampling_rate_jitter")
 
+SSD_VIDEO_FIELDS = ("video_type", "device_id", "video_file", "skip_frames")
+
 
 class Fork(NamedTuple):
     # The layer types, filler types and fields that betray it. Related forks may share a sign.
@@ -103,8 +105,11 @@ FORKS = {
         """AnnotatedData DetectionEvaluate DetectionOutput MultiBoxLoss PriorBox
         LayerParameter.norm_param SolverParameter.ap_version SolverParameter.eval_type
         SolverParameter.plateau_winsize TransformationParameter.resize_param
-        TransformationParameter.noise_param""",
-        {"Normalize": lambda layer: layer.HasField("norm_param")},
+        TransformationParameter.noise_param VideoDataParameter.video_type""",
+        {
+            "Normalize": lambda layer: layer.HasField("norm_param"),
+            "VideoData": lambda layer: not layer.video_data_param.HasField("source"),
+        },
         before_1_0=True,
     ),
     SEGNET: Fork(

@@ -31,6 +31,7 @@ INPUTS = (
     ("infogain_loss_param", "source"),
     ("transform_param", "mean_file"),
     ("video_data_param", "source"),
+    ("video_data_param", "video_file"),
     ("window_data_param", "source"),
 )
 # The blocks whose `source` lists other files, and how many words follow the first on a line.

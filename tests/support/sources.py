@@ -22,6 +22,8 @@ def write_source(kind, folder, labels, shade=0):
     if kind in ("lmdb", "leveldb"):
         entries = [(b"%08d" % i, datum.encode(*pair)) for i, pair in enumerate(pairs)]
         databases.write(f"{folder}/source", kind, entries)
+    elif kind == "video":
+        write_video(f"{folder}/source.avi", [20 * label for label in labels])
     elif kind == "boxes":
         write_annotated(f"{folder}/source", [(x, [(1 + n, 0, 0, 0.5, 1)]) for x, n in pairs])
     elif kind == "hdf5":
@@ -47,6 +49,14 @@ def write_source(kind, folder, labels, shade=0):
             }
             lines.append(own.get(kind, window))
         Path(folder, "source").write_text("\n".join(lines))
+
+
+def write_video(path, shades):
+    cv2 = images.opencv()
+    writer = cv2.VideoWriter(path, cv2.VideoWriter_fourcc(*"MJPG"), 10, (16, 16))
+    for shade in shades:
+        writer.write(np.full((16, 16, 3), shade, np.uint8))
+    writer.release()
 
 
 def write_annotated(path, samples, encoded=True):

@@ -28,7 +28,7 @@ from pycaffe_lite.formats.caffe_pb2 import (
     TransformationParameter,
     VideoDataParameter,
 )
-from pycaffe_lite.formats.dialects import HED, PSPNET, RCF, SEGNET, TSN
+from pycaffe_lite.formats.dialects import HED, PSPNET, RCF, SEGNET, SSD_VIDEO_FIELDS, TSN
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.data.readers import (
     CLIP_FIELDS,
@@ -418,6 +418,8 @@ class FrameData(ListSource, kind="VideoData", fork=TSN):
         for field, _ in options.ListFields():
             if field.number in CLIP_FIELDS:
                 raise DefinitionError(f"TSN has no {field.name}. See --dialect c3d or video-caffe.")
+        for name in filter(options.HasField, SSD_VIDEO_FIELDS):
+            raise DefinitionError(f"{name} is for SSD's VideoData, and this is TSN's.")
         self._frames = positive(options, "num_segments") * positive(options, "new_length")
         self._flow = options.modality == options.FLOW
         self._color = not (self._flow or options.grayscale)

@@ -108,8 +108,8 @@ class ModelInput:
             if layer:
                 glog.warn(
                     f"{describe_layer(layer)}: its records are not here, so their size before the "
-                    f"crop is not known. Images are resized to {exact[0]} x {exact[1]}. If the records "
-                    "were larger, say so, as in --resize 256,256."
+                    f"crop is not known. Images are resized to {exact[0]} x {exact[1]}. If the "
+                    "records were larger, say so, as in --resize 256,256."
                 )
         elif isinstance(size, tuple) and (size[0] < exact[0] or size[1] < exact[1]):
             if by_user:
