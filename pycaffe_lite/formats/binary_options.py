@@ -22,6 +22,7 @@ _V1_LISTS = (1001, 1002)
 _OTHER_OWNERS = {
     "recurrent_param": ("lstm", "rnn"),
     "norm_param": ("normalize",),
+    "beam_search_param": ("beamsearchnode",),
     "ctc_decoder_param": ("ctcgreedydecoder",),
     "ctc_loss_param": ("warpctcloss",),
     "loss_param": ("softmaxloss",),
@@ -119,7 +120,7 @@ def read_layer(content: memoryview, layer: LayerParameter | V1LayerParameter) ->
 
 def _owns(kind: str, block: str) -> bool:
     if block == "lstm_param" or kind == "Lstm":  # Only the letter case tells it from LSTM.
-        return (kind, block) == ("Lstm", "lstm_param")
+        return block == "lstm_param" and kind.lower() in ("lstm", "lstmnode") and kind != "LSTM"
     plain = kind.replace("_", "").lower()
     return plain in (block.removesuffix("_param").replace("_", ""), *_OTHER_OWNERS.get(block, ()))
 

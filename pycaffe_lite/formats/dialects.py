@@ -24,6 +24,7 @@ C3D, VIDEO_CAFFE = "c3d", "video-caffe"
 INTEL, NVCAFFE = "intel", "nvcaffe"
 NVCAFFE_15, NVCAFFE_16 = "nvcaffe-0.15", "nvcaffe-0.16"  # Each implies NVCAFFE.
 FASTER_RCNN, RFCN, OCR, CAFFE_LSTM = "faster-rcnn", "r-fcn", "ocr", "caffe-lstm"
+UP_DOWN = "up-down"
 # These two choose only the random stream and the log's wording.
 BEFORE_1_0, SINCE_1_0 = _ERAS = "bvlc-rc3", "bvlc-1.0"
 
@@ -99,6 +100,7 @@ FORKS = {
         ImageDataParameter.regression""",
         {"Lstm": None, _LABELS: None},
     ),
+    UP_DOWN: Fork("BeamSearchNode LSTMNode", {"Embed": None, "Softmax": None}),
     CAFFE_LSTM: Fork("LSTMParameter.batch_size", {"Lstm": None}),
     FACE: Fork("", {"CenterLoss": None}, before_1_0=True),
     SSD: Fork(
@@ -175,7 +177,15 @@ DIALECTS = (*FORKS, *_ERAS)
 # For files without any sign. A name that is not here needs a sign, or --dialect.
 DEFAULTS = {"Normalize": WINDOWS, "CenterLoss": WINDOWS, _FRACTION: BVLC, _NAN: BVLC}
 # Caffe's own types that a fork has changed. Nothing is said where they keep Caffe's meaning.
-_CHANGED = (_LABELS, "BatchNorm", "Crop", "SigmoidCrossEntropyLoss", "SoftmaxWithLoss")
+_CHANGED = (
+    _LABELS,
+    "Embed",
+    "Softmax",
+    "BatchNorm",
+    "Crop",
+    "SigmoidCrossEntropyLoss",
+    "SoftmaxWithLoss",
+)
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)

@@ -12,6 +12,7 @@ _HARMLESS = {
     "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
         relu=false fusion_type=NONE_FUSION""",
     "DataParameter": "task_class_num=1 threads parser_threads precache",
+    "BeamSearchParameter": "ignore_label",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
     "DetectionOutputParameter": "visualize visualize_threshold save_file",
     "DropoutParameter": "sqrt_scale=false",
@@ -50,8 +51,8 @@ _ORIGINS = {
         MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance
         erase_ratio face_transform hard_ratio label_smooth_factor label_specific_rescale_param
         shape_offset smoothl1_param sqrt_scale""",
-    "Up-Down-Captioner (peteanderson80/caffe)": """BeamSearch BeamSearchNode LSTMNode
-        beam_search_param num_cells""",
+    "Up-Down-Captioner (peteanderson80/caffe)": """BeamSearch beam_search_connection
+        recurrent_connection""",
     "several forks, in each of which it samples in another way": "ROIAlign roi_align_param",
     "MobileNet-YOLO (eric612/MobileNet-YOLO)": """RegionLoss Reorg YoloDetectionOutput Yolov3
         Yolov3DetectionOutput region_loss_param reorg_param yolo_detection_output_param

@@ -11,8 +11,12 @@ from pycaffe_lite import glog
 from pycaffe_lite.core.checks import positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.formats.caffe_pb2 import LSTMParameter
 from pycaffe_lite.formats.dialects import CAFFE_LSTM, OCR
 from pycaffe_lite.layer_types.recurrent import lstm_cell, lstm_slopes
+
+_OWN_FIELDS = {"num_output", "clipping_threshold", "weight_filler", "bias_filler", "batch_size"}
+NODE_FIELDS = set(LSTMParameter.DESCRIPTOR.fields_by_name) - _OWN_FIELDS
 
 
 class Lstm(Layer, kind="Lstm", fork=OCR):
@@ -38,6 +42,9 @@ class Lstm(Layer, kind="Lstm", fork=OCR):
 
     def configure(self) -> None:
         self.options = self.definition.lstm_param
+        for field, _ in self.options.ListFields():
+            if field.name in NODE_FIELDS:
+                raise DefinitionError(f"{field.name} is a field of LSTMNode, and not of Lstm.")
         self.size = positive(self.options, "num_output")
         self.coded_bottom = 1 if self.definition.bottom[1:] else None
         self.state: Tensors = ()

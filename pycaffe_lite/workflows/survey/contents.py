@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pycaffe_lite.errors import CaffeError, DefinitionError, WeightsError
+from pycaffe_lite.export.inputs import is_data_layer
 from pycaffe_lite.formats import caffemodel, files, hdf5, prototxt, schema, upgrade
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.caffe_pb2 import TEST, LayerParameter, SolverParameter
@@ -95,7 +96,7 @@ class NetFile:
     @cached_property
     def is_deploy(self) -> bool:
         has_loss = any(traits_of(x).is_loss for x in self.definition.message.layer)
-        return not has_loss and all(traits_of(x).fills_once for x in self.sources)
+        return not has_loss and not any(map(is_data_layer, self.sources))
 
     @property
     def modules(self) -> list[str]:

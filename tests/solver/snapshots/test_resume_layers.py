@@ -91,6 +91,14 @@ OWN = {
     + layer(
         "Proposal", "proposal_param { ratio: 1 scale: 1 }", ("scores", "offsets", "image"), "r"
     ),
+    "BeamSearchNode": dummy("c", [2, 3])
+    + layer(
+        "LSTMNode",
+        'top: "d" lstm_param { num_cells: 3 input_weight_filler { type: "xavier" } }',
+        ("x", "c"),
+        "h",
+    )
+    + layer("BeamSearchNode", 'top: ["words", "word"] beam_search_param { beam_size: 2 }', ("h",)),
     "PriorBox": layer("TanH") + PRIORS,
     "ROIPooling": dummy("rois", [3, 5], "value: 1")
     + layer("ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }", ("x", "rois")),
