@@ -35,7 +35,9 @@ class Faults(TorchDispatchMode):
         return op(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("name", [n for n in NAMES if n.startswith(("layers", "fork"))])
+@pytest.mark.parametrize(
+    "name", [n for n in NAMES if n.startswith(("layers", "fork", "segmentation", "edges"))]
+)
 def test_each_layer_gives_caffes_log_with_kernels_that_repeat(name, cli, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
     with Faults() as faults:
