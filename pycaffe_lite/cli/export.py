@@ -1,8 +1,8 @@
 """Export a net and its weights to ONNX, to PyTorch or to another format of weights.
 
-The suffix of --output picks the format: .onnx, .pt2, .safetensors, .npz, .caffemodel or .h5. In a
-training net, data layers become inputs and the losses go. The file is run and compared with our
-forward pass, and appears only if they agree. Example:
+The suffix of --output picks the format: .py, .onnx, .pt2, .safetensors, .npz, .caffemodel or .h5.
+In a training net, data layers become inputs and the losses go. The file is run and compared with
+our forward pass, and appears only if they agree. Example:
 
   pycaffe-lite export --model net.prototxt --weights run_iter_5000.caffemodel --output net.onnx
 """
@@ -23,10 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_model_flag(parser)
     kinds = "caffemodel, HDF5, safetensors, npz or state dict"
     flags.add_list_flag(parser, "weights", f"{kinds}; FILE@MAP renames by a name map")
-    add("--output", required=True, metavar="FILE", help="the file to write")
+    add("--output", metavar="FILE", help="the file to write")
     flags.add_input_shape_flag(parser)
     flags.add_list_flag(parser, "outputs", "the blobs to return (default: the net's results)")
     flags.add_switch(parser, "expose_hidden", "make the states of LSTM and RNN inputs and outputs")
+    flags.add_switch(parser, "softmax", "put a Softmax in the place of each softmax loss")
+    flags.add_switch(parser, "dynamic_size", "leave the inputs' height and width free")
     flags.add_switch(parser, "fold", "merge BatchNorm, Scale and Bias into the layer before them")
     flags.add_switch(parser, "transform", "build in the mean and scale of the data layer")
     add(
@@ -44,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="then subtract these values, or a mean image",
     )
     add("--scale", type=float, metavar="X", help="then multiply by this")
-    add("--deploy", metavar="FILE", help="also write the exported net as a prototxt")
+    add("--deploy", metavar="FILE", help="write the exported net as a prototxt")
     add(
         "--tolerance",
         type=float,
@@ -58,23 +60,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from pycaffe_lite.export.axes import in_words
     from pycaffe_lite.export.exporter import export_model
 
     options.input_shape = dict(options.input_shape)
     result = export_model(**flags.keywords(options))
-    lines = [f"Wrote {options.output}" + (f" and {options.deploy}" if options.deploy else "")]
+    written = list(filter(None, (options.output, options.deploy)))
+    lines = [f"Wrote {' and '.join(written)}"]
     for role, shapes in (("Input", result.inputs), ("Output", result.outputs)):
-        for name, shape in shapes.items():
-            sizes = " x ".join(str(size or "?") for size in shape)
-            lines.append(f"{role} {one_line(name)} ({sizes})")
+        lines += [f"{role} {one_line(name)} {in_words(shape)}" for name, shape in shapes.items()]
     if result.difference is None:
-        lines.append("Not verified.")
+        lines += ["Not verified."] * bool(options.output)
     else:
         lines.append(
             f"Largest difference from our forward pass: {result.difference:.3g} "
             f"({result.relative_difference:.3g} of the output's range)"
         )
-    taken = any(map(_is_standard_output, filter(None, (options.output, options.deploy))))
+    taken = any(map(_is_standard_output, written))
     (complain if taken else show)("\n".join(lines))
 
 

@@ -87,6 +87,8 @@ class Traits:
     is_loss: ClassVar[bool] = False
     # The value of a loss at which it has stopped growing, though the scores have not.
     loss_cap: ClassVar[float | None] = None
+    # It is a loss on the softmax of its first bottom. This block of its options has the `axis`.
+    softmax_options: ClassVar[str] = ""
     # It is no loss, but scores or shapes results with the help of labels. Inference drops it,
     # unless it has only one bottom.
     needs_labels: bool = False

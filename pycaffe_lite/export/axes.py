@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.export.plan import Plan, Value
+from pycaffe_lite.export.plan import Plan, Step, Value
 from pycaffe_lite.formats.blobs import Shape
 
 Axis: TypeAlias = tuple[str, int]  # of an input
@@ -32,13 +32,18 @@ def stated(dims: Dims) -> tuple[int | str | None, ...]:
     return tuple(size if isinstance(size, int) else size.name for size in dims)
 
 
+def in_words(shape: Sequence[int | str | None]) -> str:
+    return f"({' x '.join(str(size or '?') for size in shape)})"
+
+
 @dataclass
 class FreeAxis:
     """Axes that must have one size, which may be any."""
 
     name: str
     members: Sequence[Axis]
-    sizes: list[int]  # some that work, rising
+    sizes: list[int]  # some that work; the first three are run
+    is_spatial: bool = False
 
 
 def resized(plan: Plan, sizes: Mapping[Axis, int]) -> dict[str, Shape]:
@@ -76,6 +81,34 @@ def free_axes(plan: Plan) -> list[FreeAxis]:
     return found
 
 
+def spatial_axes(plan: Plan) -> tuple[list[FreeAxis], str | None]:
+    """The axes after the channels that take quite other sizes; and why the others do not.
+
+    They are those of the first input that has any, with the same axes of the inputs of its size.
+    """
+    shapes = {name: shape for name, shape in plan.declared.items() if len(shape) > 2}
+    if not shapes or any(step.layer.time_first for step in plan.steps if _reads(step, plan)):
+        return [], "the net has no input with a height and a width."
+    first, found, why = next(iter(shapes.values())), [], None
+    names = ["width"] if len(first) == 3 else [*["depth"] * (len(first) - 4), "height", "width"]
+    for axis, (name, size) in enumerate(zip(names, first[2:], strict=True), 2):
+        members = [(blob, axis) for blob, shape in shapes.items() if shape[2:] == first[2:]]
+        # Odd and even, and not the same on both axes. Some nets take only multiples of a stride.
+        steps = ((1, 14, 8) if axis % 2 else (7, 2, 24)) + (16, 32, 64, 3, 5, size, 2 * size + 1)
+        sizes = list(dict.fromkeys(size + step for step in (0, *steps, 3 * size)))
+        faults = {n: objection(plan, resized(plan, dict.fromkeys(members, n))) for n in sizes}
+        working = [n for n in sizes if not faults[n]]
+        if max(working, default=0) >= 2 * size:
+            found.append(FreeAxis(name, members, working, is_spatial=True))
+        else:
+            why = why or f"with the {name} {2 * size}: {faults[2 * size]}"
+    return found, why
+
+
+def _reads(step: Step, plan: Plan) -> bool:
+    return any(value in plan.inputs.values() for value in step.inputs[:1])
+
+
 def _shapes_at(plan: Plan, group: FreeAxis, size: int) -> dict[Value, Shape]:
     return plan.shapes(resized(plan, dict.fromkeys(group.members, size)))
 
@@ -101,17 +134,19 @@ def _groups(plan: Plan, axes: list[Axis], size: int) -> Iterator[FreeAxis]:
 
 
 def trial_shapes(plan: Plan, free: Sequence[FreeAxis]) -> list[dict[str, Shape]]:
-    """Two small sets of input shapes, the larger first; or the declared one alone."""
+    """Small sets of input shapes, the largest first; or the declared one alone."""
+    turns = (2, 1, 0) if any(group.is_spatial for group in free) else (2, 0) if free else ()
     trials = [
-        resized(plan, {axis: group.sizes[:3][index] for group in free for axis in group.members})
-        for index in ((-1, 0) if free else ())
+        resized(plan, {axis: g.sizes[: turn + 1][-1] for g in free for axis in g.members})
+        for turn in turns
     ]
     return [trial for trial in trials if not objection(plan, trial)] or [plan.declared]
 
 
 def dims_of_values(plan: Plan, free: Sequence[FreeAxis]) -> dict[Value, Dims]:
     """Leaves the layers set up for the declared shapes."""
-    trials = [_shapes_at(plan, group, size) for group in free for size in group.sizes[:3]]
+    tried = ((g, size) for g in free for size in (g.sizes if g.is_spatial else g.sizes[:3]))
+    trials = [_shapes_at(plan, group, size) for group, size in tried]
     trials += [plan.shapes(plan.declared, found=2), plan.shapes(plan.declared)]
 
     def sizes(value: Value) -> list[Shape]:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pycaffe_lite import glog
-from pycaffe_lite.export import axes, folding, weight_checks
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.export import axes, folding, preprocessing, weight_checks
 from pycaffe_lite.export.inference import is_idle
 from pycaffe_lite.export.plan import Plan
 from pycaffe_lite.export.preprocessing import Preprocessing
@@ -29,10 +30,12 @@ class Conversion:
     fold: bool
     raw: Preprocessing | None
     tolerance: float
+    dynamic_size: bool = False
 
     def target(self, loaded: Loaded) -> Target:
         draft = loaded.draft.with_arrays_of(loaded.net)
-        draft.layers = [layer for layer in draft.layers if not is_idle(layer.message)]
+        if not self.kind.keeps_dropout:
+            draft.layers = [layer for layer in draft.layers if not is_idle(layer.message)]
         if self.fold:
             glog.note(f"Folding removed {folding.fold(draft, loaded.net)} layers.")
         if self.raw:
@@ -44,7 +47,15 @@ class Conversion:
             doubled = {(name, 0): 2 * shape[0] for name, shape in plan.declared.items() if shape}
             if why := axes.objection(plan, axes.resized(plan, doubled)):
                 glog.warn(f"The batch size is fixed. With twice the batch: {why}")
-        return self.kind(draft, plan, free)
+        if self.dynamic_size or self.kind.takes_any_size:
+            spatial, why = axes.spatial_axes(plan)
+            if self.dynamic_size and not spatial:
+                raise DefinitionError(f"--dynamic_size cannot be had: {why}")
+            if self.dynamic_size and why:
+                glog.warn(f"Only the {spatial[0].name} is free: {why}")
+            free += spatial
+        told = preprocessing.in_words(plan.declared, loaded.data_layers, self.raw)
+        return self.kind(draft, plan, free, told)
 
     def verify(self, target: Target, path: Path, loaded: Loaded) -> Difference:
         """A detector finds nothing in noise. Then a twin without its threshold is verified too."""

@@ -17,6 +17,7 @@ from pycaffe_lite.export.conversion import Conversion
 from pycaffe_lite.export.onnx.target import OnnxTarget
 from pycaffe_lite.export.plan import Plan
 from pycaffe_lite.export.preprocessing import Mean
+from pycaffe_lite.export.pytorch.source_target import SourceTarget
 from pycaffe_lite.export.pytorch.target import ProgramTarget
 from pycaffe_lite.export.target import Target, WeightsTarget
 from pycaffe_lite.export.trained_net import InputShape
@@ -25,7 +26,7 @@ from pycaffe_lite.formats.moves import Data
 from pycaffe_lite.net.weights import SUFFIXES
 from pycaffe_lite.runtime.arguments import File, Files
 
-TARGETS: dict[str, type[Target]] = {".onnx": OnnxTarget, ".pt2": ProgramTarget}
+TARGETS: dict[str, type[Target]] = {".py": SourceTarget, ".onnx": OnnxTarget, ".pt2": ProgramTarget}
 TARGETS |= dict.fromkeys(SUFFIXES, WeightsTarget)
 
 
@@ -55,11 +56,13 @@ class ExportResult:
 def export_model(
     model: File | None,
     weights: Files,
-    output: File,
+    output: File | None = None,
     *,
     input_shape: InputShape = None,
     outputs: str | Sequence[str] = (),
     expose_hidden: bool = False,
+    softmax: bool = False,
+    dynamic_size: bool = False,
     fold: bool = False,
     transform: bool = False,
     channel_swap: Sequence[int] = (),
@@ -81,11 +84,13 @@ def export_model(
         model: The net's prototxt, for training or deploying. Or a caffemodel, which holds its net;
             None stands for the first of `weights`.
         weights: Weight files, of which later ones win. Together they must cover every layer.
-        output: The file to write. Its suffix picks the format: .onnx, .pt2, .safetensors, .npz,
-            .caffemodel or .h5.
+        output: The file to write. Its suffix picks the format: .py, .onnx, .pt2, .safetensors,
+            .npz, .caffemodel or .h5. It may be left out if `deploy` is given, and the weights too.
         input_shape: The shape of the first input, or shapes by blob name.
         outputs: The blobs to return. By default, the net's results and its losses' predictions.
         expose_hidden: Make the states of LSTM and RNN layers inputs and outputs.
+        softmax: Put a Softmax in the place of each softmax loss.
+        dynamic_size: Leave the height and the width of the inputs free, in .onnx and .pt2.
         fold: Merge BatchNorm, Scale and Bias into the layer before them.
         transform: Take `mean` and `scale` from the data layer, where they are not given.
         channel_swap: The channels of the first input in the net's order, such as (2, 1, 0). With
@@ -117,23 +122,25 @@ def export_model(
         >>> pycaffe_lite.export_model("net.prototxt", "trained.caffemodel", "net.onnx").outputs
         {'scores': ('batch', 10)}
     """
-    path = Path(output)
-    if (kind := TARGETS.get(path.suffix.lower())) is None:
+    if not (output or deploy):
+        raise OutputError("name a file to write with --output, or a prototxt with --deploy.")
+    path = Path(output) if output else None
+    if (kind := TARGETS.get(path.suffix.lower()) if path else WeightsTarget) is None:
         raise OutputError(f"cannot write {path}: its suffix must be one of {', '.join(TARGETS)}.")
     if not 0 <= tolerance < math.inf:
         raise DefinitionError(f"the tolerance must be 0 or more, and finite, not {tolerance:g}.")
-    # ONNX looks for large weights beside the graph, and so where a link leads.
-    graph = Path(os.path.realpath(path)) if _leads_to_a_file(path) else path
-    data = graph.with_name(f"{graph.name}.data")
+    # A file's weights are looked for beside it, and so where a link leads.
+    real = path and (Path(os.path.realpath(path)) if _leads_to_a_file(path) else path)
+    companion = real and kind.companion(real)
     with (
-        own_inputs.protected_from(path, deploy or None, data if kind is OnnxTarget else None),
+        own_inputs.protected_from(path, deploy or None, companion),
         glog.only_our_remarks(),
         ExitStack() as published,
     ):
         # These come first, so that an output that cannot be written shows before the work.
         whole: set[Path | None] = set()
         text = published.enter_context(_one_of_several(Path(deploy), whole)) if deploy else None
-        partial = published.enter_context(_one_of_several(path, whole))
+        partial = published.enter_context(_one_of_several(path, whole)) if path else None
         loaded = trained_net.load(
             model,
             weights,
@@ -145,6 +152,8 @@ def export_model(
             seed=0,
             dialect=dialect,
             plugins=plugins,
+            softmax=softmax,
+            needs_weights=bool(path),
         )
         reference = Plan(loaded.net, loaded.draft.outputs)
         raw = preprocessing.chosen(
@@ -156,31 +165,40 @@ def export_model(
             mean=mean,
             scale=scale,
         )
-        conversion = Conversion(kind=kind, fold=fold, raw=raw, tolerance=tolerance)
-        target = conversion.target(loaded)
+        conversion = Conversion(
+            kind=kind, fold=fold, raw=raw, tolerance=tolerance, dynamic_size=dynamic_size
+        )
+        target, worst = conversion.target(loaded), None
         if kind is WeightsTarget and (fold or raw) and not deploy:
             raise DefinitionError(
                 f"folding and preprocessing change the layers, so {path} would not fit "
                 f"{model or 'their own net'}. "
                 "Name a file for the new prototxt with --deploy."
             )
+        if not path and (fold or (raw and raw.mean is not None)):
+            raise DefinitionError(
+                f"folding and a mean change the weights, so the old ones would not fit {deploy}. "
+                "Name a file for the new ones with --output."
+            )
         if deploy and text:
             with output_files.failing_as(os.fspath(deploy)):
                 text.write_bytes(f"{text_dump.dump(target.draft.definition().message)}\n".encode())
-        # The writers go by the name of their file, and ONNX may write two.
-        with output_files.scratch_folder(partial) as folder:
-            staged, worst = folder / (graph.name if kind is OnnxTarget else path.name), None
-            with _explaining(path, staged):
-                target.write(staged)
-                if verify:
-                    worst = conversion.verify(target, staged, loaded)
-                else:
-                    shapes = axes.trial_shapes(target.plan, target.free)[-1]
-                    trial_inputs.try_inputs(reference, shapes, raw)
-            if (folder / data.name).exists():
-                glog.note(f"The weights pass 2 GB, so they go into {data}. Keep it beside {graph}.")
-                _move(folder / data.name, published.enter_context(output_files.replacing(data)))
-            _move(staged, partial)
+        if path and real and partial:
+            kind.check_companion(real)
+            # The writers go by the name of their file, and may write two.
+            with output_files.scratch_folder(partial) as folder:
+                staged = folder / (real if companion else path).name
+                with _explaining(path, staged):
+                    target.write(staged)
+                    if verify:
+                        worst = conversion.verify(target, staged, loaded)
+                    else:
+                        shapes = axes.trial_shapes(target.plan, target.free)[-1]
+                        trial_inputs.try_inputs(reference, shapes, raw)
+                if companion and (second := folder / companion.name).exists():
+                    glog.note(f"The weights go into {companion}. Keep it beside {real}.")
+                    _move(second, published.enter_context(output_files.replacing(companion)))
+                _move(staged, partial)
         dims = axes.dims_of_values(target.plan, target.free)
         whole |= {text, partial}
     inputs, results = (

@@ -14,7 +14,7 @@ from pycaffe_lite.export.net_draft import NetDraft
 from pycaffe_lite.formats import prototxt, schema
 from pycaffe_lite.formats.caffe_pb2 import TEST, TRAIN, LayerParameter, Phase
 from pycaffe_lite.formats.dialects import Dialect
-from pycaffe_lite.formats.place import Located, LocatedLayer, LocatedNet, describe_layer
+from pycaffe_lite.formats.place import Located, LocatedLayer, LocatedNet, Place, describe_layer
 from pycaffe_lite.layer_types import REGISTRY
 from pycaffe_lite.net.include_rules import select_layers
 from pycaffe_lite.net.layer_probe import probe, traits_of
@@ -31,12 +31,19 @@ def for_inference(
     outputs: Sequence[str],
     weights: Sequence[str] = (),
     for_export: bool = True,
+    softmax: bool = False,
 ) -> tuple[NetDraft, dict[str, LocatedLayer]]:
     """The layers that the outputs need; and by its first top, each data layer that is replaced."""
     layers = _test_layers(net)
     insert_splits(layers)  # It explains a bottom that no layer makes.
+    added = _add_softmaxes(net, layers) if softmax else []
     learners = _learners(layers, context.dialect)
     kept, scorers = _without_scorers(layers, learners)
+    for layer in (each for each in added if each in scorers):
+        raise DefinitionError(
+            f'{layer.place}: no Softmax can stand for this loss, since its scores '
+            f'"{layer.message.bottom[0]}" are made with the help of the labels. Leave out --softmax.'
+        )
     available = [name for layer in kept for name in layer.message.top]
     for name in outputs:
         if name not in available:
@@ -75,6 +82,24 @@ def parts_of(net: LocatedNet, dialect: Dialect) -> tuple[list[LocatedLayer], lis
     """Of the TEST phase: the layers that compute results, and those that score them."""
     layers = _test_layers(net)
     return _without_scorers(layers, _learners(layers, dialect))
+
+
+def _add_softmaxes(net: LocatedNet, layers: list[LocatedLayer]) -> list[LocatedLayer]:
+    """One after each softmax loss whose scores have none. The last gives "prob"."""
+    final = [x.message for x in layers if traits_of(x.message).gives_probabilities]
+    done, added = {name for layer in final for name in layer.bottom[:1]}, list[LocatedLayer]()
+    for index, (loss, place) in reversed(list(enumerate(layers))):
+        if (block := traits_of(loss).softmax_options) and loss.bottom and loss.bottom[0] not in done:
+            done.add(scores := loss.bottom[0])
+            name = NetDraft("", layers, []).new_name(f"{scores}_prob" if added else "prob")
+            message = LayerParameter(name=name, type="Softmax", bottom=[scores], top=[name])
+            if (axis := getattr(loss, block).axis) != 1:
+                message.softmax_param.axis = axis
+            added.append(Located(message, Place(place.path, place.line)))
+            layers.insert(index + 1, added[-1])
+    if not done:
+        raise DefinitionError(f"{net.place}: --softmax finds no softmax loss to replace.")
+    return added
 
 
 def _in_phase(net: LocatedNet, phase: Phase) -> list[LocatedLayer]:

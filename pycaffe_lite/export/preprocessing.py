@@ -18,7 +18,7 @@ from pycaffe_lite.formats import paths, schema
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.named_arrays import read_mean
 from pycaffe_lite.formats.place import LocatedLayer, describe_layer
-from pycaffe_lite.layer_types.data.readers import RecordSource
+from pycaffe_lite.layer_types.data.readers import ImageSource, RecordSource
 from pycaffe_lite.net.layer_probe import traits_of
 from pycaffe_lite.runtime.arguments import File
 
@@ -95,6 +95,27 @@ def warn_of_the_rest(
             )
 
 
+def in_words(
+    inputs: Mapping[str, Shape], data_layers: Mapping[str, LocatedLayer], raw: Preprocessing | None
+) -> list[str]:
+    """For the user of an exported file: what is built in, and what is left to do."""
+    sentences = [f"Built in, on {raw.blob}: {raw}."] if raw else []
+    for blob, layer in data_layers.items():
+        own = raw if raw and raw.blob == blob else None
+        steps = "; ".join([*_other_steps(layer, own), *_arithmetic(layer, own)])
+        if issubclass(traits_of(layer.message), ImageSource) and not own:
+            sentences.append("Caffe's images hold values from 0 to 255, in the order BGR.")
+        rest = f"It must have had this: {steps}." if steps else "It needs nothing else."
+        rule = " That is (pixel - mean) * scale." * ("the mean" in steps and "the scale" in steps)
+        sentences.append(f"The input {blob} stands for a {layer.message.type} layer. {rest}{rule}")
+    if not sentences and any(len(shape) == 4 for shape in inputs.values()):
+        sentences.append(
+            "None is built in, and the prototxt does not say which the net was trained with. Most "
+            "Caffe nets take BGR from 0 to 255, minus a mean."
+        )
+    return [f"Preprocessing. {' '.join(dict.fromkeys(sentences))}"] if sentences else []
+
+
 def _arithmetic(layer: LocatedLayer, built_in: Preprocessing | None) -> Iterator[str]:
     mean, scale = transform_of(layer)
     if mean is not None and not (built_in and built_in.subtracts(mean)):
@@ -151,6 +172,14 @@ class Preprocessing:
     mean: Floats | None  # one value for each channel, or for each element of a sample
     scale: float
     sample: Shape
+
+    def __str__(self) -> str:
+        steps = [f"the channels are put in the order {self.order}"] * bool(self.order)
+        steps += [f"times {self.raw_scale:g}"] * (self.raw_scale != 1)
+        if self.mean is not None:
+            values = ", ".join(f"{x:g}" for x in self.mean) if self.mean.ndim == 1 else "image"
+            steps.append(f"minus the mean {values}")
+        return "; ".join(steps + [f"times {self.scale:g}"] * (self.scale != 1)) or "nothing"
 
     def subtracts(self, mean: Mean) -> bool:
         try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import ClassVar
 
 from pycaffe_lite import glog
 from pycaffe_lite.core.blob import to_array
@@ -22,7 +24,20 @@ class Target:
     draft: NetDraft
     plan: Plan
     free: list[FreeAxis]  # Writing leaves those that the file has.
+    preparation: Sequence[str] = ()  # sentences on what the inputs must have been through
     every_value: bool = False  # To find a fault: the outputs are all that the steps write.
+
+    keeps_dropout: ClassVar[bool] = False
+    takes_any_size: ClassVar[bool] = False  # of an image, without being asked to
+
+    @staticmethod
+    def companion(path: Path) -> Path | None:
+        """The second file that `write` may make."""
+        return None
+
+    @classmethod
+    def check_companion(cls, path: Path) -> None:
+        """Raise if that file must not be replaced."""
 
     def write(self, path: Path) -> None:
         raise NotImplementedError

@@ -43,6 +43,8 @@ def load(
     seed: int,
     dialect: str | None,
     plugins: Sequence[str],
+    softmax: bool = False,
+    needs_weights: bool = True,
     new_layers: Sequence[str] | None = None,
 ) -> Loaded:
     """Without `new_layers`, every layer must get weights. With it, the net may be for training."""
@@ -55,7 +57,7 @@ def load(
     if not isinstance(input_shape, Mapping):
         input_shape = {} if input_shape is None else {"": input_shape}
     names = list(filter(None, stage_list(outputs)))
-    draft, sources = for_inference(definition, context, input_shape, names, weights)
+    draft, sources = for_inference(definition, context, input_shape, names, weights, softmax=softmax)
     if faults:
         glog.warn(
             f"The export leaves out {len(faults)} unknown options, all in data layers and in "
@@ -68,7 +70,8 @@ def load(
     for path in weights:
         loader.load(path)
     if new_layers is None:
-        weight_checks.check_weights(draft, net, loader.loaded, weights, loader.advice)
+        if weights or needs_weights:
+            weight_checks.check_weights(draft, net, loader.loaded, weights, loader.advice)
     else:
         weight_checks.refuse_renamed(net, loader.loaded, loader.unused, new_layers)
         weight_checks.refuse_non_finite(net)

@@ -222,13 +222,13 @@ class Dropout(Layer, kind="Dropout"):
     def setup(self, shapes: Shapes) -> None:
         self._ratio: float = self.definition.dropout_param.dropout_ratio
         self._scales_up: bool = self.definition.dropout_param.scale_train
-        self._drops: bool = self.training or self.definition.dropout_param.sample_weights_test
-        if self._drops and not 0 <= self._ratio < 1:
+        self.drops: bool = self.training or self.definition.dropout_param.sample_weights_test
+        if self.drops and not 0 <= self._ratio < 1:
             raise DefinitionError(f"dropout_ratio must be from 0 to below 1, not {self._ratio:g}.")
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
-        if not self._drops:
+        if not self.drops:
             return [x if self._scales_up else x * (1 - self._ratio)]
         factors = self._draw_factors(x)
         return [x * factors, factors]
@@ -240,7 +240,7 @@ class Dropout(Layer, kind="Dropout"):
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:
             dy = top[0].diff
-            bottom[0].diff = dy * self.kept[0] if self._drops else self.compute([dy], [])[0]
+            bottom[0].diff = dy * self.kept[0] if self.drops else self.compute([dy], [])[0]
 
 
 class Softmax(Layer, kind="Softmax"):

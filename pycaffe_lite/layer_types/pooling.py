@@ -89,6 +89,17 @@ class Pooling(Layer, kind="Pooling"):
         self._torch_agrees = rows.torch_agrees and columns.torch_agrees
         return [(*shape[:2], rows.number, columns.number)] * 2
 
+    def ends(self) -> tuple[int, int]:
+        """The padding below and to the right with which rounding down gives Caffe's sizes.
+
+        Unlike the windows' `margins`, it holds for an input of any size.
+        """
+        height, width = (
+            min(pad + stride - 1, kernel - 1) if any(self._pad) else stride - 1
+            for kernel, stride, pad in zip(self._kernel, self._stride, self._pad, strict=True)
+        )
+        return (height, width) if self._ceil else (self._pad[0], self._pad[1])
+
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = memory_order.for_pooling(inputs[0])
         if self.is_average:

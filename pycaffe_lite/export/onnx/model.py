@@ -64,6 +64,10 @@ def write(path: Path, plan: Plan, free: Sequence[FreeAxis], results: Sequence[Va
     onnx.checker.check_model(path_or_content(path))
 
 
+def data_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.data")
+
+
 def path_or_content(path: Path) -> str | bytes:
     """For onnx and onnxruntime, which take only paths in UTF-8."""
     return str(path) if _is_utf8(path) else path.read_bytes()
@@ -103,7 +107,7 @@ def _declared(name: str, dims: Dims) -> onnx.ValueInfoProto:
 def _add_constants(model: onnx.ModelProto, graph: Graph, path: Path) -> None:
     """Past protobuf's limit, the large ones go into a second file."""
     outside = sum(array.nbytes for array in graph.constants.values()) > _MOST_BYTES_INSIDE
-    data = path.with_name(f"{path.name}.data")
+    data = data_file(path)
     if outside and not _is_utf8(path):
         raise OutputError(
             f"cannot write {path}: weights past 2 GB need a second file, which ONNX finds only "

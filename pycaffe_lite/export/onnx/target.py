@@ -15,8 +15,11 @@ from pycaffe_lite.export.verifier import Run
 
 
 class OnnxTarget(Target):
-    def write(self, path: Path) -> None:
+    @staticmethod
+    def companion(path: Path) -> Path:
+        return model.data_file(path)
 
+    def write(self, path: Path) -> None:
         try:
             model.write(path, self.plan, self.free, self.results(self.plan))
         except NeedsFixedSize as error:

@@ -54,6 +54,7 @@ class SoftmaxWithLoss(Labelled, Loss, kind="SoftmaxWithLoss"):
     """
 
     loss_cap = 87.3365
+    softmax_options = "softmax_param"
     divisor: Divisor
 
     def configure(self) -> None:
@@ -94,6 +95,7 @@ class InfogainLoss(Labelled, Loss, kind="InfogainLoss"):
     bottom_count = (2, 3)
     top_count = (1, 2)  # The second holds the probabilities.
     label_bottoms = (1, 2)
+    softmax_options = "infogain_loss_param"
     divisor: Divisor
 
     def configure(self) -> None:

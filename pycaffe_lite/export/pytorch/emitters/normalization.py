@@ -1,0 +1,157 @@
+"""Layers that divide by a statistic of their input, and those that sum or rank."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pycaffe_lite.core.blob import to_array
+from pycaffe_lite.core.layer import Layer
+from pycaffe_lite.export.pytorch.code import (
+    Code,
+    Held,
+    NotEmitted,
+    affine,
+    computed,
+    emits,
+    reshaped,
+    weight_and_bias,
+    with_axes,
+)
+from pycaffe_lite.export.pytorch.spelling import call, unless
+from pycaffe_lite.formats.dialects import LSOFTMAX
+from pycaffe_lite.layer_types import activations, normalization, reductions, scaling
+from pycaffe_lite.layer_types.forks import bn, normalize
+
+_RUNNING = ("running_mean", "running_var", "num_batches_tracked")
+_MANY_PASSES = 10**9
+_TINY = 1e-30  # PyTorch takes no eps of 0.
+
+
+def _four_axes(c: Code, x: str) -> str:
+    return with_axes(x, 4 - len(c.bottom[0]))
+
+
+@emits(activations.Softmax)
+def softmax(c: Code, layer: Layer, x: str) -> str:
+    return f"{c.module(call('nn.Softmax', dim=layer.definition.softmax_param.axis))}({x})"
+
+
+def batch_norm_of(
+    c: Code, x: str, rank: int, eps: float, momentum: float, held: dict[str, Held], frozen: bool
+) -> str:
+    """Without statistics in `held`, it uses those of the batch."""
+    made = call(
+        f"nn.BatchNorm{ {4: 2, 5: 3}.get(rank, 1) }d",
+        c.bottom[0][1],
+        eps=unless(eps, 1e-5),
+        momentum=round(momentum, 7),
+        affine=unless("weight" in held, True),
+        track_running_stats=unless("running_mean" in held, True),
+    )
+    member = c.module(made, **held)
+    c.in_eval += [member] * (frozen and c.for_training)
+    return f"{member}({x})" if rank <= 5 else f"{member}({x}.flatten(2)).reshape_as({x})"
+
+
+@emits(normalization.BatchNorm)
+def batch_norm(c: Code, layer: normalization.BatchNorm, x: str) -> str:
+    """With the Scale that follows it, as PyTorch has them in one."""
+
+    def is_its_scale(other: Layer) -> bool:
+        if type(other) is not scaling.Scale or not (other.learned and other.has_bias):
+            return False
+        is_by_channel = other.options.axis == 1 and other.params[0].shape == c.bottom[0][1:2]
+        return is_by_channel and other.bounds == [None, None]
+
+    if layer.definition.batch_norm_param.update_global_stats and layer.training:
+        raise NotEmitted("update_global_stats")
+    scale, options = c.absorb(is_its_scale), layer.definition.batch_norm_param
+    held = dict(weight_and_bias(scale)) if scale else {}
+    decay = options.moving_average_fraction
+    if not options.HasField("moving_average_fraction"):
+        decay = layer.context.dialect.batch_norm_fraction()
+    if layer.use_stored or layer.training:
+        # Caffe's count is 1 + decay + decay^2 + ..., with a term for each pass.
+        count = float(to_array(layer.params[2].data)[0])
+        rest = 1 - count * (1 - decay)
+        passes = count if not 0 < decay < 1 else math.log(rest, decay) if rest > 0 else _MANY_PASSES
+        values = (*layer.stored_statistics(), np.array(round(passes)))
+        held |= dict(zip(_RUNNING, map(computed, layer.params, values), strict=True))
+    frozen = layer.use_stored and layer.training
+    return batch_norm_of(c, x, len(c.top[0]), layer.eps, 1 - decay, held, frozen)
+
+
+@emits(bn.SegNetBN, bn.PSPNetBN, bn.TSNBN, bn.LSoftmaxBN)
+def forks_batch_norm(c: Code, layer: bn.BN, x: str) -> str:
+    if c.for_training and not layer.use_stored and layer.fork == LSOFTMAX:
+        raise NotEmitted("a running mean of 1 / deviation")
+    if len(c.top) > 1:
+        raise NotEmitted("the batch's statistics as tops")
+    x, rank = _four_axes(c, x) if len(c.top[0]) == 4 else x, len(c.top[0])
+    if not layer.keeps_statistics and layer.use_stored:
+        shape = (layer.params[0].count, 1, 1)
+        weight, bias = (reshaped(blob, shape) for blob in layer.params)
+        return f"{c.module(call('Scale', shape, bias=True), weight=weight, bias=bias)}({x})"
+    held = {n: reshaped(b, (-1,)) for n, b in zip(("weight", "bias"), layer.params, strict=False)}
+    eps, momentum = layer.eps, 0.1
+    if layer.keeps_statistics:
+        mean, variance, eps = layer.stored([blob.data.double() for blob in layer.params])
+        eps, momentum = eps or _TINY, 1 - layer.options.momentum
+        statistics = to_array(mean), to_array(variance), np.array(_MANY_PASSES)
+        held |= dict(zip(_RUNNING, map(computed, [*layer.params[2:], layer.params[2]], statistics), strict=True))
+    return batch_norm_of(c, x, rank, eps, momentum, held, layer.use_stored and layer.training)
+
+
+@emits(normalization.LRN)
+def lrn(c: Code, layer: normalization.LRN, x: str) -> str:
+    options = layer.definition.lrn_param
+    kind = "nn.LocalResponseNorm" if layer.across else "WithinChannelLRN"
+    k = unless(options.k, 1.0) if layer.across else None
+    made = call(kind, options.local_size, alpha=options.alpha, beta=options.beta, k=k)
+    return f"{c.module(made)}({x})"
+
+
+@emits(normalization.MVN)
+def mvn(c: Code, layer: normalization.MVN, x: str) -> str:
+    x = _four_axes(c, x)
+    if not layer.divides:
+        return f"{x} - {call(f'{x}.mean', layer.axes, keepdim=True)}"
+    return call("standardize", x, layer.axes, eps=layer.definition.mvn_param.eps)
+
+
+@emits(normalize.Normalize)
+def windows_normalize(c: Code, layer: normalize.Normalize, x: str) -> list[str]:
+    x = _four_axes(c, x)
+    length = call("channel_length", x, l1=unless(layer.l1, False))
+    is_cut = c.for_training and not layer.definition.normalize_param.bp_norm
+    return [f"{x} / {length}", length + ".detach()" * is_cut]
+
+
+@emits(normalize.ScaledNormalize)
+def ssd_normalize(c: Code, layer: normalize.ScaledNormalize, x: str) -> str:
+    rank, factors = len(c.bottom[0]), layer.params[0]
+    shape = (factors.count, *[1] * (rank - 2))
+    axes = tuple(range(1, rank)) if layer.options.across_spatial else (1,)
+    made = call("L2Norm", shape, dim=axes, eps=layer.options.eps)
+    return f"{c.module(made, weight=reshaped(factors, shape))}({x})"
+
+
+@emits(reductions.Reduction)
+def reduction(c: Code, layer: reductions.Reduction, x: str) -> str:
+    options = layer.definition.reduction_param
+    terms = {"ASUM": ".abs()", "SUMSQ": ".square()"}.get(layer.operation, "")
+    total = "mean" if layer.operation == "MEAN" else "sum"
+    return affine(f"{x}.flatten({options.axis}){terms}.{total}(-1)", options.coeff)
+
+
+@emits(reductions.ArgMax)
+def arg_max(c: Code, layer: Layer, x: str) -> str:
+    options = layer.definition.argmax_param
+    if options.HasField("axis"):
+        best = call("top_k", x, options.top_k, dim=options.axis % len(c.bottom[0]))
+        return f"{best}[{int(not options.out_max_val)}]"
+    best = call("top_k", f"{x}.reshape({x}.size(0), -1)", options.top_k, dim=1)
+    y = f"torch.stack({best}, 1)" if options.out_max_val else f"{best}[1][:, None]"
+    return with_axes(y, len(c.top[0]) - 3)

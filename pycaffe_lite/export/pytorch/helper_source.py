@@ -1,0 +1,69 @@
+"""Complete a generated file with the definitions from helpers/ and the imports that it uses."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Mapping
+from importlib import resources
+
+# Each name that a file may use without defining it, with its import, in isort's groups and order.
+_IMPORTS = (
+    {
+        "math": "import math",
+        "Iterable": "from collections.abc import Iterable",
+        "Sequence": "from collections.abc import Sequence",
+        "Path": "from pathlib import Path",
+        "Any": "from typing import Any",
+    },
+    {
+        "torch": "import torch",
+        "load_file": "from safetensors.torch import load_file",
+        "Tensor": "from torch import Tensor",
+        "nn": "from torch import nn",
+        "functional": "from torch.nn import functional",
+    },
+)
+
+
+@functools.cache
+def definitions() -> Mapping[str, str]:
+    """The source of each function and class in helpers/, by name. They are never imported."""
+    found = {}
+    files = resources.files(__package__).joinpath("helpers").iterdir()
+    for file in sorted((x for x in files if x.name.endswith(".py")), key=lambda x: x.name):
+        lines = (text := file.read_text(encoding="utf-8")).splitlines()
+        for node in ast.parse(text).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                start = min(each.lineno for each in (node, *node.decorator_list))
+                kept = (line.partition("  # type:")[0] for line in lines[start - 1 : node.end_lineno])
+                found[node.name] = "\n".join(kept)
+    return found
+
+
+def reserved_names() -> set[str]:
+    return {"self", *definitions(), *(name for group in _IMPORTS for name in group)}
+
+
+def completed(docstring: str, body: str) -> str:
+    used, waiting = set[str](), [body]
+    while waiting:
+        names = {x.id for x in ast.walk(ast.parse(waiting.pop())) if isinstance(x, ast.Name)}
+        waiting += [definitions()[name] for name in names - used if name in definitions()]
+        used |= names
+    groups = [_merged([line for name, line in group.items() if name in used]) for group in _IMPORTS]
+    head = "\n\n".join(filter(None, [f'"""{docstring}\n"""', *groups]))
+    helpers = [text for name, text in definitions().items() if name in used]
+    return "\n\n\n".join([head, *helpers, body]) + "\n"
+
+
+def _merged(imports: list[str]) -> str:
+    """With one line for each module."""
+    lines: dict[str, list[str]] = {}
+    for line in imports:
+        start, _, name = line.rpartition(" ")
+        lines.setdefault(start if line.startswith("from") else line, []).append(name)
+    return "\n".join(
+        f"{start} {', '.join(names)}" if start.startswith("from") else start
+        for start, names in lines.items()
+    )
