@@ -68,6 +68,7 @@ from .workflows.prediction.evaluate import (
 from .workflows.prediction.finetune import FinetuneResult as FinetuneResult, finetune as finetune
 from .workflows.prediction.predict import PredictResult as PredictResult, predict as predict
 from .workflows.prediction.results import Prediction as Prediction
+from .workflows.project_export import export_project as export_project
 from .workflows.recovery.recover import Recovery as Recovery, recover as recover
 from .workflows.replay import replay as replay
 from .workflows.survey.contents import SurveyItem as SurveyItem

@@ -41,8 +41,8 @@ def for_inference(
     kept, scorers = _without_scorers(layers, learners)
     for layer in (each for each in added if each in scorers):
         raise DefinitionError(
-            f'{layer.place}: no Softmax can stand for this loss, since its scores '
-            f'"{layer.message.bottom[0]}" are made with the help of the labels. Leave out --softmax.'
+            f"{layer.place}: no Softmax can stand for this loss, since its scores "
+            f'"{layer.message.bottom[0]}" are made from the labels too. Leave out --softmax.'
         )
     available = [name for layer in kept for name in layer.message.top]
     for name in outputs:
@@ -88,8 +88,13 @@ def _add_softmaxes(net: LocatedNet, layers: list[LocatedLayer]) -> list[LocatedL
     """One after each softmax loss whose scores have none. The last gives "prob"."""
     final = [x.message for x in layers if traits_of(x.message).gives_probabilities]
     done, added = {name for layer in final for name in layer.bottom[:1]}, list[LocatedLayer]()
-    for index, (loss, place) in reversed(list(enumerate(layers))):
-        if (block := traits_of(loss).softmax_options) and loss.bottom and loss.bottom[0] not in done:
+    for index in reversed(range(len(layers))):
+        loss, place = layers[index].message, layers[index].place
+        if (
+            (block := traits_of(loss).softmax_options)
+            and loss.bottom
+            and loss.bottom[0] not in done
+        ):
             done.add(scores := loss.bottom[0])
             name = NetDraft("", layers, []).new_name(f"{scores}_prob" if added else "prob")
             message = LayerParameter(name=name, type="Softmax", bottom=[scores], top=[name])

@@ -50,7 +50,7 @@ class Overwritten(Layer):
 
 
 class Plan:
-    """The net must hold only Input layers for its data."""
+    """The tops of Input layers are its inputs. Any other source is a step."""
 
     def __init__(self, net: Net, outputs: Sequence[str]) -> None:
         self.net = net
@@ -90,6 +90,10 @@ class Plan:
             self._values[blob] = Value(old.name, blob)
             layer = Overwritten(source, writer.context)
             self.steps.append(Step(layer, [new, old], [self._values[blob]]))
+        return self._values[blob]
+
+    def value_of(self, blob: Blob) -> Value:
+        """What it holds at the end of a pass."""
         return self._values[blob]
 
     def _walk(self) -> Iterator[tuple[Node, list[Value]]]:

@@ -57,7 +57,9 @@ def load(
     if not isinstance(input_shape, Mapping):
         input_shape = {} if input_shape is None else {"": input_shape}
     names = list(filter(None, stage_list(outputs)))
-    draft, sources = for_inference(definition, context, input_shape, names, weights, softmax=softmax)
+    draft, sources = for_inference(
+        definition, context, input_shape, names, weights, softmax=softmax
+    )
     if faults:
         glog.warn(
             f"The export leaves out {len(faults)} unknown options, all in data layers and in "

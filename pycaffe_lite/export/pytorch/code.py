@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
+from google.protobuf.message import Message
 
 from pycaffe_lite.core.blob import Blob, Buffer, to_array
 from pycaffe_lite.core.layer import Layer, Shapes
@@ -24,7 +25,7 @@ Emitter: TypeAlias = Callable[..., str | Sequence[str]]
 _Emitter = TypeVar("_Emitter", bound=Emitter)
 
 EMITTERS: dict[type[Layer], Emitter] = {}
-_OF_A_MODULE = frozenset(dir(torch.nn.Module()))
+_OF_A_MODULE = frozenset({*dir(torch.nn.Module()), "train_outputs", "test_outputs"})
 
 
 def emits(*kinds: type[Layer]) -> Callable[[_Emitter], _Emitter]:
@@ -41,9 +42,15 @@ def emits(*kinds: type[Layer]) -> Callable[[_Emitter], _Emitter]:
     return register
 
 
-class NotEmitted(DefinitionError):
-    def __init__(self, what: str) -> None:
-        super().__init__(f"{what} cannot be written as PyTorch source.")
+def not_emitted(what: str) -> DefinitionError:
+    return DefinitionError(f"{what} cannot be written as PyTorch source.")
+
+
+def only(options: Message, *known: str) -> None:
+    """Refuse every other option that differs from its default."""
+    for field, value in options.ListFields():
+        if field.name not in known and value != field.default_value:
+            raise not_emitted(field.name)
 
 
 class Held(NamedTuple):
@@ -84,6 +91,7 @@ class Code:
         self.state: dict[str, Held] = {}
         self.owners: dict[Buffer, str] = {}  # the first key of each of Caffe's parameters
         self.in_eval: list[str] = []  # the members that `train()` leaves in eval mode
+        self.differing: dict[str, str] = {}  # the members whose buffers leave Caffe's, and how
         self._frozen = {p.blob.data_buffer for p in net.params.learnable if not p.spec.lr_mult}
         self._attributes = set(_OF_A_MODULE)
         self._twins: dict[tuple[object, ...], str] = {}
@@ -110,7 +118,7 @@ class Code:
 
     @property
     def bottom(self) -> Shapes:
-        """As declared. Emitted code may rely on their ranks and channels, but not on other sizes."""
+        """As declared. Emitted code may rely on their ranks and channels alone."""
         return [self._shapes[value] for value in self._step.inputs]
 
     @property
@@ -120,7 +128,8 @@ class Code:
     def module(self, made: str, **held: Held) -> str:
         """Add a member of the layer's name, whose parameters and buffers are `held`."""
         # A layer that shares all its parameters is the same module, called again.
-        shared = [each.blob.data_buffer for each in held.values()] or [self._step.layer.name]
+        shared: list[object] = [each.blob.data_buffer for each in held.values()]
+        shared = shared or [self._step.layer.name]
         if (twin := (re.sub(r"momentum=[^,)]*", "", made), *shared)) in self._twins:
             return self._twins[twin]
         member = self._twins[twin] = self._member("")
@@ -167,7 +176,7 @@ class Code:
         step, variables = self._step, self._variables
         if (emitter := EMITTERS.get(type(step.layer))) is None:
             advice = "" if self.for_training else " End the net before it with --outputs."
-            raise DefinitionError(f"{NotEmitted('this type')}{advice}")
+            raise DefinitionError(f"{not_emitted('this type')}{advice}")
         bottoms = [variables[value] for value in step.inputs]
         for index, passes in enumerate(step.layer.definition.propagate_down):
             bottoms[index] += ".detach()" * (not passes and index not in step.layer.label_bottoms)
@@ -181,7 +190,9 @@ class Code:
             self._statements.append(f"{', '.join(names)} = {made}")
             return
         for top, expression in zip(tops, expressions, strict=True):
-            if variables.is_needed(top):
+            if re.fullmatch(r"self\.[\w.]+", expression):
+                variables.alias(top, expression)
+            elif variables.is_needed(top):
                 name = variables.name(top, len(expressions) == 1 and self._is_passing(top))
                 self._statements += [f"{name} = {expression}"] * (name != expression)
         variables.release(step)
@@ -213,8 +224,8 @@ class Code:
             return None
         if held.learns and _is_arranged_alike(held, self.state[first]):
             return f"self.{first}"
-        if self.for_training:
-            raise NotEmitted("a parameter that is shared in another layout")
+        if self.for_training and held.blob is not self.state[first].blob:
+            raise not_emitted("a parameter that is shared in another layout")
         return None
 
 
@@ -223,8 +234,10 @@ def _key(member: str) -> str:
 
 
 def _is_arranged_alike(a: Held, b: Held) -> bool:
-    places = (np.arange(x.blob.count, dtype=np.float32).reshape(x.blob.shape) for x in (a, b))
-    return np.array_equal(*(x.arrange(p) for x, p in zip((a, b), places, strict=True)))
+    places = np.arange(a.blob.count, dtype=np.float32)
+    return np.array_equal(
+        a.arrange(places.reshape(a.blob.shape)), b.arrange(places.reshape(b.blob.shape))
+    )
 
 
 def weight_and_bias(layer: Layer) -> Mapping[str, Held]:

@@ -10,16 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pycaffe_lite.errors import OutputError
 
 
 class FreshProcess:
-    """It starts at once, and ends when it is no longer used."""
+    """It starts at once with this process's engine, and ends when it is no longer used."""
 
     def __init__(self) -> None:
         script = Path(__file__).with_name("standalone_checks.py")
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen([sys.executable, "-BP", script], stdin=pipe, stdout=pipe)
+        engine = "onednn" if torch.backends.mkldnn.enabled else "native"
+        command = [sys.executable, "-BP", str(script), engine]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         weakref.finalize(self, _end, self._process)
 
     def call(self, function: str, *arguments: object) -> Any:

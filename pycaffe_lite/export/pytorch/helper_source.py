@@ -4,24 +4,36 @@ from __future__ import annotations
 
 import ast
 import functools
+import symtable
 from collections.abc import Mapping
 from importlib import resources
 
 # Each name that a file may use without defining it, with its import, in isort's groups and order.
 _IMPORTS = (
     {
+        "functools": "import functools",
+        "itertools": "import itertools",
         "math": "import math",
+        "Callable": "from collections.abc import Callable",
         "Iterable": "from collections.abc import Iterable",
+        "Iterator": "from collections.abc import Iterator",
         "Sequence": "from collections.abc import Sequence",
         "Path": "from pathlib import Path",
         "Any": "from typing import Any",
     },
     {
+        "cv2": "import cv2",
+        "h5py": "import h5py",
+        "lmdb": "import lmdb",
+        "np": "import numpy as np",
+        "plyvel": "import plyvel",
         "torch": "import torch",
         "load_file": "from safetensors.torch import load_file",
         "Tensor": "from torch import Tensor",
         "nn": "from torch import nn",
         "functional": "from torch.nn import functional",
+        "DataLoader": "from torch.utils.data import DataLoader",
+        "Dataset": "from torch.utils.data import Dataset",
     },
 )
 
@@ -36,25 +48,33 @@ def definitions() -> Mapping[str, str]:
         for node in ast.parse(text).body:
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
                 start = min(each.lineno for each in (node, *node.decorator_list))
-                kept = (line.partition("  # type:")[0] for line in lines[start - 1 : node.end_lineno])
+                kept = (
+                    line.partition("  # type:")[0] for line in lines[start - 1 : node.end_lineno]
+                )
                 found[node.name] = "\n".join(kept)
     return found
 
 
 def reserved_names() -> set[str]:
-    return {"self", *definitions(), *(name for group in _IMPORTS for name in group)}
+    return {"self", "found", *definitions(), *(name for group in _IMPORTS for name in group)}
 
 
-def completed(docstring: str, body: str) -> str:
-    used, waiting = set[str](), [body]
+def completed(docstring: str, body: str, constants: str = "") -> str:
+    used, waiting = set[str](), [constants, body]
     while waiting:
-        names = {x.id for x in ast.walk(ast.parse(waiting.pop())) if isinstance(x, ast.Name)}
+        names = _globals(symtable.symtable(waiting.pop(), "exported", "exec"))
         waiting += [definitions()[name] for name in names - used if name in definitions()]
         used |= names
     groups = [_merged([line for name, line in group.items() if name in used]) for group in _IMPORTS]
-    head = "\n\n".join(filter(None, [f'"""{docstring}\n"""', *groups]))
+    end = "\n" * ("\n" in docstring)
+    head = "\n\n".join(filter(None, [f'"""{docstring}{end}"""', *groups, constants]))
     helpers = [text for name, text in definitions().items() if name in used]
     return "\n\n\n".join([head, *helpers, body]) + "\n"
+
+
+def _globals(scope: symtable.SymbolTable) -> set[str]:
+    own = {x.get_name() for x in scope.get_symbols() if x.is_global() and x.is_referenced()}
+    return own.union(*map(_globals, scope.get_children()))
 
 
 def _merged(imports: list[str]) -> str:

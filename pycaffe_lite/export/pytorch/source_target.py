@@ -46,4 +46,6 @@ class SourceTarget(Target):
 
     def reader(self, path: Path) -> Run:
         process = FreshProcess()
-        return lambda inputs: process.call("outputs", str(path), [inputs[x] for x in self.plan.inputs])
+        return lambda inputs: process.call(
+            "outputs", str(path), [inputs[x] for x in self.plan.inputs]
+        )

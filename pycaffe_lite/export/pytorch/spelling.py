@@ -12,6 +12,8 @@ import math
 import re
 import textwrap
 from collections.abc import Container, Iterable, Mapping
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -99,14 +101,14 @@ def _last_items(line: str) -> list[tuple[int, int]]:
     node = ast.parse(line[offset:].removesuffix(","), mode="eval").body
     while isinstance(node, ast.BinOp):
         node = node.right
-    pairs: Iterable[tuple[ast.expr | ast.keyword | None, ast.expr | ast.keyword]] = ()
+    pairs: Iterable[tuple[Any, Any]] = ()
     if isinstance(node, ast.Call):
         pairs = [(each, each) for each in (*node.args, *node.keywords)]
     elif isinstance(node, ast.List | ast.Tuple):
         pairs = [(each, each) for each in node.elts]
     elif isinstance(node, ast.Dict):
         pairs = zip(node.keys, node.values, strict=True)
-    found = [(offset + a.col_offset, offset + (b.end_col_offset or 0)) for a, b in pairs if a]
+    found = [(offset + a.col_offset, offset + b.end_col_offset) for a, b in pairs if a]
     # An item may have brackets of its own around it, which its position leaves out.
-    gaps = {line[end:start] for (_, end), (start, _) in zip(found, found[1:], strict=False)}
+    gaps = {line[end:start] for (_, end), (start, _) in pairwise(found)}
     return found if gaps <= {", "} and found and line[found[0][0] - 1] in "([{" else []

@@ -6,6 +6,8 @@ import functools
 import importlib.util
 import pickle
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -39,11 +41,66 @@ def outputs(path: str, inputs: list[np.ndarray]) -> list[np.ndarray]:
     return [y.detach().numpy() for y in found[0]]
 
 
+@contextmanager
+def _project(folder: str) -> Iterator[Any]:
+    """Its train.py, with the modules that it imports."""
+    names = ("dataset", "model", "solver")
+    others = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    try:
+        for name in names:
+            sys.modules[name] = imported(Path(folder, f"{name}.py"), name)
+        yield imported(Path(folder, "train.py"), "train")
+    finally:
+        for name in names:
+            sys.modules.pop(name, None)
+        sys.modules.update(others)
+
+
+def first_records(folder: str, function: str, count: int) -> list[np.ndarray]:
+    """What a function of dataset.py gives without any random choice."""
+    with _project(folder) as train:
+        usual = train.dataset.batches
+
+        def plain(records: Any, *_: object, **__: object) -> Any:
+            if transform := getattr(records, "transform", None):
+                transform.mirror = transform.random_crop = False
+            return usual(records, count)
+
+        train.dataset.batches = plain
+        return [x.numpy() for x in next(getattr(train.dataset, function)())]
+
+
+def _passes(files: list[str], dtype: torch.dtype) -> Iterator[list[torch.Tensor]]:
+    for file in files:
+        with np.load(file) as arrays:
+            yield [torch.tensor(x, dtype=dtype) for x in arrays.values()]
+
+
+def tested(folder: str, method: str, file: str) -> dict[str, np.ndarray]:
+    with _project(folder) as train, torch.no_grad():
+        found = getattr(train.load(), method)(*next(_passes([file], torch.float32)))
+        return {name: y.numpy() for name, y in found.items()}
+
+
+def trained(folder: str, files: list[str], end: int, double: bool) -> dict[str, np.ndarray]:
+    """The state after the steps that these passes make, without Dropout."""
+    with _project(folder) as train:
+        dtype = torch.float64 if double else torch.float32
+        train.solver.MAX_ITER, model = end, train.load().to(dtype).train()
+        optimizer, passes = train.solver.make_optimizer(model), _passes(files, dtype)
+        for module in model.modules():
+            module.training &= not isinstance(module, torch.nn.Dropout)
+        for _ in range(len(files) // optimizer.iter_size):
+            train.step(model, optimizer, passes)
+        return {key: value.numpy() for key, value in model.state_dict().items()}
+
+
 def _serve() -> None:
     blocked: Any = None
     sys.modules["pycaffe_lite"] = blocked
+    torch.backends.mkldnn.enabled = sys.argv[1] != "native"  # type: ignore[assignment]
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         function, arguments = pickle.load(sys.stdin.buffer)
         try:
             answer = "", globals()[function](*arguments)

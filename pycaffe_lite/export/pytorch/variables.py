@@ -30,6 +30,10 @@ class Variables:
         self._holding[name], self._names[value] = value, name
         return name
 
+    def alias(self, value: Value, member: str) -> None:
+        """It needs no variable."""
+        self._names[value] = member
+
     def release(self, step: Step) -> None:
         """It has read its inputs."""
         for value in step.inputs:

@@ -63,17 +63,22 @@ class Upsample(Layer, kind="Upsample", fork=YOLO):
     default_scale = 1
     moves_values = True
 
-    def top_shapes(self, shapes: Shapes) -> Shapes:
-        options, shape = self.definition.upsample_param, image_shape(shapes[0])
+    def size_rules(self) -> list[tuple[int, int]]:
+        """For the height and the width, (a, b): a size n becomes a n + b."""
+        options = self.definition.upsample_param
         scale = positive(options, "scale") if options.HasField("scale") else self.default_scale
         # SegNet reads the two sizes only as a pair.
         stated = self.fork != SEGNET or bool(options.upsample_h and options.upsample_w)
-        self._sizes = tuple(
-            getattr(options, f"upsample_{axis}") * stated
-            or size * (getattr(options, f"scale_{axis}") or scale)
-            - getattr(options, f"pad_out_{axis}")
-            for size, axis in zip(shape[2:], "hw", strict=True)
-        )
+        axes = [
+            (options.upsample_h * stated, options.scale_h or scale, options.pad_out_h),
+            (options.upsample_w * stated, options.scale_w or scale, options.pad_out_w),
+        ]
+        return [(0, size) if size else (factor, -less) for size, factor, less in axes]
+
+    def top_shapes(self, shapes: Shapes) -> Shapes:
+        shape = image_shape(shapes[0])
+        rules = zip(self.size_rules(), shape[2:], strict=True)
+        self._sizes = tuple(factor * size + more for (factor, more), size in rules)
         return [shape[:2] + self._sizes]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:

@@ -75,21 +75,21 @@ class PriorBox(Layer, kind="PriorBox", fork=SSD):
                 ratios += [ratio, 1 / ratio] if options.flip else [ratio]
         # Rounded as in the fork: the last bit decides between priors that fit an object alike.
         roots = np.sqrt(np.array(ratios[1:], np.float32)).tolist()
-        self._sizes: list[tuple[float, float]] = []  # width, height
+        self.sizes: list[tuple[float, float]] = []  # width, height
         for i, size in enumerate(map(int, small)):  # SSD drops the fractions.
-            self._sizes.append((size, size))
+            self.sizes.append((size, size))
             if large:
-                self._sizes.append((math.sqrt(size * int(large[i])),) * 2)
-            self._sizes += [(size * root, size / root) for root in roots]
+                self.sizes.append((math.sqrt(size * int(large[i])),) * 2)
+            self.sizes += [(size * root, size / root) for root in roots]
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         height, width = map(int, four_axes(shapes[0])[2:])
-        stated = _width_and_height(self._options, "img_size", "img")
+        stated = width_and_height(self._options, "img_size", "img")
         image = np.array(stated or [int(size) for size in four_axes(shapes[1])[:1:-1]])
-        step = _width_and_height(self._options, "step", "step") or image / (width, height)
+        step = width_and_height(self._options, "step", "step") or image / (width, height)
         places = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)[:, :, None]
         centres = (places + self._options.offset).astype(np.float32) * np.array(step, np.float32)
-        half = np.array(self._sizes, np.float32).astype(np.float64) / 2
+        half = np.array(self.sizes, np.float32).astype(np.float64) / 2
         boxes = np.concatenate([(centres - half) / image, (centres + half) / image], -1)
         variances = np.broadcast_to(list(self._options.variance) or [0.1], boxes.shape)
         both = np.stack([boxes.clip(0, 1) if self._options.clip else boxes, variances])
@@ -103,7 +103,7 @@ class PriorBox(Layer, kind="PriorBox", fork=SSD):
         pass
 
 
-def _width_and_height(
+def width_and_height(
     options: PriorBoxParameter, both: str, prefix: str
 ) -> tuple[float, float] | None:
     halves = (f"{prefix}_w", f"{prefix}_h")

@@ -58,6 +58,10 @@ def decode(
     return Records(EncodedImages(found) if encoded else found, labels, shapes)
 
 
+def any_encoded(stored: Iterable[Entry], source: str) -> bool:
+    return any(_parse(source, key, value)[0].encoded for key, value in stored)
+
+
 def labels_of(stored: Iterable[Entry], source: str) -> list[int]:
     """Without decoding any image."""
     return [_parse(source, key, value)[0].label for key, value in stored]

@@ -11,10 +11,10 @@ from pycaffe_lite.core.layer import Layer
 from pycaffe_lite.export.pytorch.code import (
     Code,
     Held,
-    NotEmitted,
     affine,
     bracketed,
     emits,
+    not_emitted,
     reshaped,
     with_axes,
 )
@@ -52,7 +52,7 @@ def relu6(c: Code, layer: Layer, x: str) -> str:
 @emits(metric_learning.Insanity)
 def insanity(c: Code, layer: Layer, x: str) -> str:
     if c.for_training:
-        raise NotEmitted("its random slopes")
+        raise not_emitted("its random slopes")
     low, high = layer.definition.insanity_param.lb, layer.definition.insanity_param.ub
     return _leaky(c, x, math.log(abs(high / low)) / (high - low))
 
@@ -168,7 +168,7 @@ def channel_scale(c: Code, layer: Layer, x: str, factors: str) -> list[str]:
     options, rank = layer.definition.channel_scale_param, len(c.bottom[0])
     is_plain = options.do_forward and options.do_backward_feature and options.do_backward_scale
     if c.for_training and (layer.params or not is_plain):
-        raise NotEmitted("a backward pass that is not that of its forward pass")
+        raise not_emitted("a backward pass that is not that of its forward pass")
     if not options.do_forward:
         return [x, f"{x}.new_zeros(1)"]
     if layer.params:

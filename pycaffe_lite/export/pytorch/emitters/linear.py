@@ -9,7 +9,7 @@ import torch
 
 from pycaffe_lite.core.blob import to_array
 from pycaffe_lite.core.layer import Layer
-from pycaffe_lite.export.pytorch.code import Code, Held, NotEmitted, emits, weight_and_bias
+from pycaffe_lite.export.pytorch.code import Code, Held, emits, not_emitted, weight_and_bias
 from pycaffe_lite.export.pytorch.spelling import call, unless
 from pycaffe_lite.layer_types import linear, recurrent
 from pycaffe_lite.layer_types.data import in_memory
@@ -43,7 +43,7 @@ def inner_product(c: Code, layer: linear.InnerProduct, x: str, weights: str = ""
         return call("functional.linear", rows(c, layer, x), _given_matrix(c, layer, weights))
     kind = "UnitLinear" if layer.unit_rows and c.for_training else "nn.Linear"
     if kind == "UnitLinear" and layer.transposed:
-        raise NotEmitted("`normalize` with `transpose`")
+        raise not_emitted("`normalize` with `transpose`")
     made = call(kind, layer.inputs, layer.outputs, bias=unless(layer.options.bias_term, True))
     member = c.module(made, **{**weight_and_bias(layer), "weight": _matrix(c, layer)})
     return call(member, rows(c, layer, x))
@@ -52,7 +52,7 @@ def inner_product(c: Code, layer: linear.InnerProduct, x: str, weights: str = ""
 @emits(metric_learning.InnerDistance)
 def inner_distance(c: Code, layer: metric_learning.InnerDistance, x: str, *others: str) -> str:
     if c.for_training and (layer.l1 or layer.options.update_center_only):
-        raise NotEmitted("a backward pass that is not the true gradient")
+        raise not_emitted("a backward pass that is not the true gradient")
     if layer.matrix_is_bottom:
         matrix = _given_matrix(c, layer, others[0])
     else:
@@ -84,7 +84,9 @@ def dummy_data(c: Code, layer: in_memory.DummyData) -> list[str]:
 @emits(recurrent.LSTM, recurrent.RNN)
 def over_time(c: Code, layer: recurrent.Recurrent, x: str, cont: str, *more: str) -> str:
     names = ["input.weight", "input.bias", *["static.weight"] * layer.static, "hidden.weight"]
-    held = dict(zip([*names, "output.weight", "output.bias"], map(Held, layer.params), strict=False))
+    held = dict(
+        zip([*names, "output.weight", "output.bias"], map(Held, layer.params), strict=False)
+    )
     static = math.prod(c.bottom[2][1:]) if layer.static else None
     made = call(f"Caffe{layer.kind}", math.prod(c.bottom[0][2:]), layer.size, static=static)
     state = more[layer.static :] or None

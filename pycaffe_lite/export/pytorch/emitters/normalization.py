@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from pycaffe_lite.core.blob import to_array
@@ -11,10 +9,10 @@ from pycaffe_lite.core.layer import Layer
 from pycaffe_lite.export.pytorch.code import (
     Code,
     Held,
-    NotEmitted,
     affine,
     computed,
     emits,
+    not_emitted,
     reshaped,
     weight_and_bias,
     with_axes,
@@ -24,8 +22,7 @@ from pycaffe_lite.formats.dialects import LSOFTMAX
 from pycaffe_lite.layer_types import activations, normalization, reductions, scaling
 from pycaffe_lite.layer_types.forks import bn, normalize
 
-_RUNNING = ("running_mean", "running_var", "num_batches_tracked")
-_MANY_PASSES = 10**9
+_RUNNING = ("running_mean", "running_var")
 _TINY = 1e-30  # PyTorch takes no eps of 0.
 
 
@@ -38,20 +35,27 @@ def softmax(c: Code, layer: Layer, x: str) -> str:
     return f"{c.module(call('nn.Softmax', dim=layer.definition.softmax_param.axis))}({x})"
 
 
-def batch_norm_of(
-    c: Code, x: str, rank: int, eps: float, momentum: float, held: dict[str, Held], frozen: bool
-) -> str:
+def batch_norm_of(c: Code, layer: Layer, x: str, eps: float, momentum: float, **held: Held) -> str:
     """Without statistics in `held`, it uses those of the batch."""
+    rank, stores = len(c.top[0]), "running_mean" in held
     made = call(
         f"nn.BatchNorm{ {4: 2, 5: 3}.get(rank, 1) }d",
         c.bottom[0][1],
         eps=unless(eps, 1e-5),
-        momentum=round(momentum, 7),
+        momentum=unless(round(momentum, 7), 0.1),
         affine=unless("weight" in held, True),
-        track_running_stats=unless("running_mean" in held, True),
+        track_running_stats=unless(stores, True),
     )
-    member = c.module(made, **held)
-    c.in_eval += [member] * (frozen and c.for_training)
+    if stores:
+        held["num_batches_tracked"] = computed(held["running_var"].blob, np.array(0))
+    member = c.module(f"with_caffe_averages({made})" if "count" in held else made, **held)
+    if c.for_training and layer.training and stores:
+        if layer.as_affine():
+            c.in_eval.append(member)
+        elif "count" not in held:
+            c.differing[member.removeprefix("self.")] = (
+                "PyTorch stores the unbiased variance, and this fork the biased."
+            )
     return f"{member}({x})" if rank <= 5 else f"{member}({x}.flatten(2)).reshape_as({x})"
 
 
@@ -65,43 +69,38 @@ def batch_norm(c: Code, layer: normalization.BatchNorm, x: str) -> str:
         is_by_channel = other.options.axis == 1 and other.params[0].shape == c.bottom[0][1:2]
         return is_by_channel and other.bounds == [None, None]
 
-    if layer.definition.batch_norm_param.update_global_stats and layer.training:
-        raise NotEmitted("update_global_stats")
-    scale, options = c.absorb(is_its_scale), layer.definition.batch_norm_param
-    held = dict(weight_and_bias(scale)) if scale else {}
+    options = layer.definition.batch_norm_param
+    if options.update_global_stats and layer.training:
+        raise not_emitted("update_global_stats")
+    held = dict(weight_and_bias(scale)) if (scale := c.absorb(is_its_scale)) else {}
     decay = options.moving_average_fraction
     if not options.HasField("moving_average_fraction"):
         decay = layer.context.dialect.batch_norm_fraction()
     if layer.use_stored or layer.training:
-        # Caffe's count is 1 + decay + decay^2 + ..., with a term for each pass.
-        count = float(to_array(layer.params[2].data)[0])
-        rest = 1 - count * (1 - decay)
-        passes = count if not 0 < decay < 1 else math.log(rest, decay) if rest > 0 else _MANY_PASSES
-        values = (*layer.stored_statistics(), np.array(round(passes)))
-        held |= dict(zip(_RUNNING, map(computed, layer.params, values), strict=True))
-    frozen = layer.use_stored and layer.training
-    return batch_norm_of(c, x, len(c.top[0]), layer.eps, 1 - decay, held, frozen)
+        held |= zip(_RUNNING, map(computed, layer.params, layer.stored_statistics()), strict=True)
+        if c.for_training:
+            held["count"] = Held(layer.params[2], learns=False)
+    return batch_norm_of(c, layer, x, layer.eps, 1 - decay, **held)
 
 
 @emits(bn.SegNetBN, bn.PSPNetBN, bn.TSNBN, bn.LSoftmaxBN)
 def forks_batch_norm(c: Code, layer: bn.BN, x: str) -> str:
-    if c.for_training and not layer.use_stored and layer.fork == LSOFTMAX:
-        raise NotEmitted("a running mean of 1 / deviation")
+    if c.for_training and layer.fork == LSOFTMAX:
+        raise not_emitted("a running mean of 1 / deviation")
     if len(c.top) > 1:
-        raise NotEmitted("the batch's statistics as tops")
-    x, rank = _four_axes(c, x) if len(c.top[0]) == 4 else x, len(c.top[0])
-    if not layer.keeps_statistics and layer.use_stored:
-        shape = (layer.params[0].count, 1, 1)
-        weight, bias = (reshaped(blob, shape) for blob in layer.params)
-        return f"{c.module(call('Scale', shape, bias=True), weight=weight, bias=bias)}({x})"
-    held = {n: reshaped(b, (-1,)) for n, b in zip(("weight", "bias"), layer.params, strict=False)}
-    eps, momentum = layer.eps, 0.1
-    if layer.keeps_statistics:
-        mean, variance, eps = layer.stored([blob.data.double() for blob in layer.params])
-        eps, momentum = eps or _TINY, 1 - layer.options.momentum
-        statistics = to_array(mean), to_array(variance), np.array(_MANY_PASSES)
-        held |= dict(zip(_RUNNING, map(computed, [*layer.params[2:], layer.params[2]], statistics), strict=True))
-    return batch_norm_of(c, x, rank, eps, momentum, held, layer.use_stored and layer.training)
+        raise not_emitted("a top with the batch's statistics")
+    x = _four_axes(c, x) if len(c.top[0]) == 4 else x
+    is_scale = layer.use_stored and not layer.keeps_statistics
+    shape = (layer.params[0].count, *[1, 1] * is_scale)
+    held = {name: reshaped(each.blob, shape) for name, each in weight_and_bias(layer).items()}
+    if is_scale:
+        return f"{c.module(call('Scale', shape, bias=True), **held)}({x})"
+    if not layer.keeps_statistics:
+        return batch_norm_of(c, layer, x, layer.eps, 0.1, **held)
+    mean, variance, eps = layer.stored([blob.data for blob in layer.params])
+    statistics = map(computed, layer.params[2:], map(to_array, (mean, variance)))
+    held |= zip(_RUNNING, statistics, strict=True)
+    return batch_norm_of(c, layer, x, eps or _TINY, 1 - layer.options.momentum, **held)
 
 
 @emits(normalization.LRN)
@@ -153,5 +152,5 @@ def arg_max(c: Code, layer: Layer, x: str) -> str:
         best = call("top_k", x, options.top_k, dim=options.axis % len(c.bottom[0]))
         return f"{best}[{int(not options.out_max_val)}]"
     best = call("top_k", f"{x}.reshape({x}.size(0), -1)", options.top_k, dim=1)
-    y = f"torch.stack({best}, 1)" if options.out_max_val else f"{best}[1][:, None]"
+    y = f"torch.stack({best}[::-1], 1)" if options.out_max_val else f"{best}[1][:, None]"
     return with_axes(y, len(c.top[0]) - 3)

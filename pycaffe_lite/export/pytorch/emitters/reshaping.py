@@ -5,7 +5,7 @@ from __future__ import annotations
 from pycaffe_lite.core.layer import Layer
 from pycaffe_lite.export.plan import Overwritten
 from pycaffe_lite.export.pytorch.code import Code, affine, emits
-from pycaffe_lite.export.pytorch.spelling import call, sizes
+from pycaffe_lite.export.pytorch.spelling import call, sizes, unless
 from pycaffe_lite.layer_types import branching, reshaping
 from pycaffe_lite.layer_types.forks import cropping, metric_learning, mobile, resizing, ssd
 
@@ -27,7 +27,7 @@ def reshape(c: Code, layer: Layer, x: str) -> str:
     end = rank if options.num_axes == -1 else start + options.num_axes
     new = [n or size(x, axis) for axis, n in enumerate(options.shape.dim, start)]
     before, after = ([size(x, axis) for axis in part] for part in (range(start), range(end, rank)))
-    return call(f"{x}.reshape", *([*before, *new, *after] or [()]))
+    return call(f"{x}.reshape", *([*before, *new, *after] or ["()"]))
 
 
 @emits(Overwritten)
@@ -51,8 +51,8 @@ def slice_(c: Code, layer: branching.Slice, x: str) -> str:
 
 @emits(reshaping.Crop, cropping.AligningCrop, cropping.AutoCrop, cropping.PlainCrop)
 def crop(c: Code, layer: reshaping.Crop, x: str, model: str) -> str:
-    cuts = ((axis, part.start) for axis, part in enumerate(layer.part) if part.start is not None)
-    return x + "".join(call(".narrow", axis, start, size(model, axis)) for axis, start in cuts)
+    offsets = tuple(part.start for part in layer.part if part.start is not None)
+    return call("crop", x, model, offsets, axis=unless(len(layer.part) - len(offsets), 2))
 
 
 @emits(cropping.CropCenter)
@@ -82,12 +82,12 @@ def interp(c: Code, layer: resizing.Interp, x: str, model: str = "") -> str:
 @emits(resizing.Upsample, resizing.Unpooling)
 def upsample(c: Code, layer: resizing.Upsample, x: str, mask: str = "") -> str:
     rules = layer.size_rules()
-    if not mask and not any(less for _, less in rules):
+    if not mask and not any(more for _, more in rules):
         made = call("nn.Upsample", scale_factor=sizes(factor for factor, _ in rules))
         return f"{c.module(made)}({x})"
     new = tuple(
-        affine(size(x, axis), factor, -less) if factor else -less
-        for axis, (factor, less) in enumerate(rules, 2)
+        affine(size(x, axis), factor, more) if factor else more
+        for axis, (factor, more) in enumerate(rules, 2)
     )
     return call("unpool", x, mask, new) if mask else call("functional.interpolate", x, new)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pycaffe_lite.export.pytorch.code import Code, NotEmitted, emits, reshaped, weight_and_bias
+from pycaffe_lite.export.pytorch.code import Code, emits, not_emitted, reshaped, weight_and_bias
 from pycaffe_lite.export.pytorch.spelling import call, sizes, unless
 from pycaffe_lite.formats import schema
 from pycaffe_lite.layer_types import convolution, pooling
@@ -22,7 +22,7 @@ def _large_enough(layer: convolution.Windowed, x: str) -> str:
 @emits(mobile.DepthwiseConvolution, mobile.ConvolutionDepthwise)
 def convolve(c: Code, layer: convolution.Convolution, *bottoms: str) -> list[str]:
     if (axes := len(layer.kernel)) > 3:
-        raise NotEmitted("a convolution over more than three axes")
+        raise not_emitted("a convolution over more than three axes")
     made = call(
         f"nn.Conv{'Transpose' * layer.transposed}{max(axes, 1)}d",
         layer.channels,
@@ -67,12 +67,12 @@ def pool(c: Code, layer: pooling.Pooling, x: str) -> str:
     margins = (columns.pad, ends[1], rows.pad, ends[0])
     is_random = not (layer.is_max or layer.is_average)
     if is_random and c.for_training:
-        raise NotEmitted("STOCHASTIC pooling")
+        raise not_emitted("STOCHASTIC pooling")
     if layer.definition.pooling_param.global_pooling:
         if not (is_random or with_places):
             kind = "nn.AdaptiveMaxPool2d" if layer.is_max else "nn.AdaptiveAvgPool2d"
             return f"{c.module(call(kind, 1))}({x})"
-        raise NotEmitted("global pooling that is STOCHASTIC or has a mask")
+        raise not_emitted("global pooling that is STOCHASTIC or has a mask")
     if is_random or with_places:
         function = "expected_pool" if is_random else "max_pool_with_places"
         return call(function, x, kernel, stride, margins)
@@ -101,6 +101,6 @@ def pool(c: Code, layer: pooling.Pooling, x: str) -> str:
 @emits(pooling.SPP)
 def pyramid(c: Code, layer: pooling.SPP, x: str) -> str:
     if (method := schema.enum_name(layer.definition.spp_param, "pool")) == "STOCHASTIC":
-        raise NotEmitted("STOCHASTIC pooling")
+        raise not_emitted("STOCHASTIC pooling")
     y = call("pyramid_pool", x, len(layer.levels), average=unless(method == "AVE", False))
     return y if layer.levels[1:] else f"{y}[..., None, None]"

@@ -1,4 +1,5 @@
-"""The definitions that exported files get a copy of, where PyTorch has no layer like Caffe's.
+"""What exported files get a copy of, where PyTorch has nothing like Caffe's.
 
-They are read as text, so each may use only the others and the imports in helper_source.py.
+The copies are of the text. So each definition may use only the others, and the imports
+that helper_source.py lists.
 """

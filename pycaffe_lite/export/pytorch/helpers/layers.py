@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,7 +39,7 @@ class CaffeMaxPool(nn.Module):
     """
 
     def __init__(
-        self, kernel: Sequence[int], stride: Sequence[int], margins: Sequence[int]
+        self, kernel: tuple[int, int], stride: tuple[int, int], margins: Sequence[int]
     ) -> None:
         super().__init__()
         self.kernel, self.stride, self.margins = kernel, stride, margins
@@ -49,7 +50,7 @@ class CaffeMaxPool(nn.Module):
 
 
 def max_pool_with_places(
-    x: Tensor, kernel: Sequence[int], stride: Sequence[int], margins: Sequence[int]
+    x: Tensor, kernel: tuple[int, int], stride: tuple[int, int], margins: Sequence[int]
 ) -> tuple[Tensor, Tensor]:
     """Each maximum, and its row * width + column; -1 in a window outside x."""
     places = torch.ones_like(x[:1, :1]).flatten().cumsum(0).view_as(x[:1, :1]) - 1
@@ -67,8 +68,8 @@ class CaffeAvgPool(nn.Module):
 
     def __init__(
         self,
-        kernel: Sequence[int],
-        stride: Sequence[int],
+        kernel: tuple[int, int],
+        stride: tuple[int, int],
         pad: Sequence[int],
         overhang: Sequence[int],
     ) -> None:
@@ -86,7 +87,7 @@ class CaffeAvgPool(nn.Module):
 
 
 def expected_pool(
-    x: Tensor, kernel: Sequence[int], stride: Sequence[int], margins: Sequence[int]
+    x: Tensor, kernel: tuple[int, int], stride: tuple[int, int], margins: Sequence[int]
 ) -> Tensor:
     """Stochastic pooling at test time: each element counts in proportion to itself."""
     x = functional.pad(x, margins)
@@ -95,7 +96,7 @@ def expected_pool(
     return squares / total.masked_fill(total <= 0, math.inf)
 
 
-@torch.fx.wrap  # type: ignore[untyped-decorator]
+@torch.fx.wrap
 def pyramid_pool(x: Tensor, levels: int, average: bool = False) -> Tensor:
     """SPP: x pooled into 1, 4, 16, ... bins of Caffe's sizes, side by side."""
     parts = []
@@ -143,7 +144,7 @@ class L2Norm(nn.Module):
         return x / length * self.weight
 
 
-@torch.fx.wrap  # type: ignore[untyped-decorator]
+@torch.fx.wrap
 def overwritten(parameter: Tensor, values: Tensor) -> Tensor:
     """Caffe writes these values into the parameter, and takes the gradient there."""
     parameter.data.copy_(values.detach())
@@ -187,7 +188,7 @@ def top_k(x: Tensor, k: int, dim: int) -> tuple[Tensor, Tensor]:
     return torch.cat(values, dim), torch.cat(indices, dim).float()
 
 
-@torch.fx.wrap  # type: ignore[untyped-decorator]
+@torch.fx.wrap
 def pad_to(x: Tensor, sizes: Sequence[int]) -> Tensor:
     """Zeros after an input that is smaller than the kernel, which Caffe allows."""
     lacking = [max(n - x.shape[i], 0) for i, n in enumerate(sizes, -len(sizes))]
@@ -200,17 +201,41 @@ def split_batch(x: Tensor, sizes: torch.Size) -> Tensor:
 
 def im2col(x: Tensor, axis: int, windows: Sequence[tuple[int, int, int]]) -> Tensor:
     """Each window as a column. `windows` has span, stride and dilation by axis."""
-    count = len(windows)
-    for i, (span, stride, dilation) in enumerate(windows, axis + 1):
-        x = x.unfold(i, span, stride)[..., ::dilation]
-    order = [*range(axis + 1), *range(axis + 1 + count, axis + 1 + 2 * count)]
-    x = x.permute(*order, *range(axis + 1, axis + 1 + count))
-    return x.flatten(axis, axis + count)
+    for dim, (span, stride, dilation) in enumerate(windows, axis + 1):
+        x, taps = x.transpose(0, dim), range(0, span, dilation)
+        parts = [x[i : i + 1 - span or None : stride].transpose(0, dim) for i in taps]
+        x = torch.stack(parts, axis + 1).flatten(axis, axis + 1)
+    return x
+
+
+def crop(x: Tensor, like: Tensor, offsets: Sequence[int], axis: int = 2) -> Tensor:
+    """x, cut to the sizes of `like` from `axis` on."""
+    for dim, offset in enumerate(offsets, axis):
+        x = x.narrow(dim, offset, like.size(dim))
+    return x
+
+
+def with_caffe_averages(norm: Any) -> Any:
+    """Caffe stores a weighted mean of the batches so far, with no starting value."""
+
+    def weigh(module: Any, inputs: object) -> None:
+        if module.training:
+            module.count = module.count * decay + 1
+            module.momentum = 1 / module.count.item()
+
+    decay = 1 - norm.momentum
+    norm.register_buffer("count", torch.zeros(1))
+    norm.register_forward_pre_hook(weigh)
+    return norm
 
 
 def shuffle_channels(x: Tensor, groups: int) -> Tensor:
     """ShuffleNet's interleaving of groups of channels."""
-    return x.reshape(x.size(0), groups, x.size(1) // groups, -1).transpose(1, 2).reshape_as(x)
+    return (
+        x.reshape(x.size(0), groups, x.size(1) // groups, -1)
+        .transpose(1, 2)
+        .reshape_as(x)
+    )
 
 
 def unpool(x: Tensor, places: Tensor, size: tuple[int, int]) -> Tensor:

@@ -13,7 +13,7 @@ def lstm_cell(c: Tensor, gates: Tensor, cont: Tensor) -> tuple[Tensor, Tensor]:
     return c, o.sigmoid() * c.tanh()
 
 
-@torch.fx.wrap  # type: ignore[untyped-decorator]
+@torch.fx.wrap
 def lstm_steps(
     drive: Tensor, cont: Tensor, weight: Tensor, h: Tensor, c: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -24,7 +24,7 @@ def lstm_steps(
     return torch.cat(steps), h, c
 
 
-@torch.fx.wrap  # type: ignore[untyped-decorator]
+@torch.fx.wrap
 def rnn_steps(drive: Tensor, cont: Tensor, weight: Tensor, h: Tensor) -> Tensor:
     steps = []
     for t in range(drive.size(0)):
