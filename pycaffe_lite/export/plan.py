@@ -117,7 +117,7 @@ class Plan:
                     sizes[axis] *= found
                     value.blob.reshape(tuple(sizes))
                 shapes[value] = value.blob.shape
-        for step in self.steps:
+        for step in (step for step in self.steps if step.outputs):
             shapes.setdefault(step.outputs[0], shapes[step.inputs[-1]] if step.inputs else ())
         return shapes
 

@@ -346,7 +346,7 @@ def test_a_python_layer_is_named_unless_the_outputs_come_before_it(cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["net.tflite"], "suffix must be one of .onnx, .pt2"),
+        (["net.tflite"], "suffix must be one of .py, .onnx"),
         (["absent/net.onnx"], "cannot write absent/net.onnx: No such file"),
         (["net.caffemodel"], "would overwrite the input"),
         (["a.onnx", "--deploy", "net.prototxt"], "would overwrite the input"),
@@ -383,3 +383,42 @@ def test_weights_past_protobufs_limit_go_beside_the_graph(monkeypatch):
     export_model("net.prototxt", "net.caffemodel", "net.onnx")
     assert Path("net.onnx.data").stat().st_size == 4 * 5 * 64
     np.testing.assert_allclose(run_onnx(data=x)["fc"], forward(net, data=x)["fc"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["net.onnx", "net.npz"])
+def test_softmax_stands_for_the_loss(name):
+    net = randomized(DEPLOY)
+    Path("net.prototxt").write_text(data_layer() + BODY + LOSSES)
+    options = {"softmax": True, "input_shape": (2, 3, 6, 6), "deploy": "deploy.prototxt"}
+    assert list(export_model("net.prototxt", "net.caffemodel", name, **options).outputs) == ["prob"]
+    x = normal(2, 3, 6, 6)
+    found = load_module("deploy.prototxt", "net.caffemodel")(torch.tensor(x))
+    torch.testing.assert_close(found, torch.tensor(forward(net, data=x)["fc"]).softmax(1))
+
+
+@pytest.mark.parametrize(
+    ("end", "words"),
+    [
+        (layer("HingeLoss", "fc label", "loss"), "finds no softmax loss"),
+        (
+            layer("LabelSpecificAdd", "fc label", "m")
+            + layer("SoftmaxWithLoss", "m label", "loss"),
+            'its scores "m" are made from the labels',
+        ),
+    ],
+)
+def test_softmax_is_refused_where_it_would_mislead(end, words, cli):
+    randomized(DEPLOY)
+    Path("net.prototxt").write_text(data_layer() + BODY + end)
+    assert words in cli(*EXPORT, "net.onnx", "--softmax", "--input_shape", "1,3,6,6").refusal()
+
+
+def test_a_deploy_net_needs_neither_output_nor_weights(cli):
+    Path("net.prototxt").write_text(
+        data_layer("mean_value: [1, 2, 3] crop_size: 6") + BODY + LOSSES
+    )
+    command = ("export", "--model", "net.prototxt", "--deploy", "deploy.prototxt", "--softmax")
+    assert "would not fit deploy.prototxt" in cli(*command, "--transform").refusal()
+    assert "Output prob (batch x 5)" in cli(*command).out
+    assert sorted(path.name for path in Path().iterdir()) == ["deploy.prototxt", "net.prototxt"]
+    assert "name a file to write" in cli(*command[:3]).refusal()

@@ -82,6 +82,9 @@ WITH_TABLES = {
 }
 
 
+CONVERTING = ("export/onnx/", "export/pytorch/emitters/")
+
+
 def lists_types(node):
     """Several names of types in a collection or a text, or several classes in an `isinstance`."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -99,7 +102,7 @@ def test_no_other_file_lists_layer_types():
     found = {
         name
         for path in PACKAGE.rglob("*.py")
-        if not (name := path.relative_to(PACKAGE).as_posix()).startswith("export/onnx/")
+        if not (name := path.relative_to(PACKAGE).as_posix()).startswith(CONVERTING)
         and any(map(lists_types, ast.walk(ast.parse(path.read_text(encoding="utf-8")))))
     }
     assert found == WITH_TABLES, "State a trait on the classes: see core/traits.py."

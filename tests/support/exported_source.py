@@ -14,7 +14,9 @@ def in_process(monkeypatch):
     def call(self, function, *arguments):
         return getattr(standalone_checks, function)(*arguments)
 
-    monkeypatch.setattr(fresh_process.FreshProcess, "__init__", lambda self: None)
+    monkeypatch.setattr(
+        fresh_process.FreshProcess, "__init__", lambda self: standalone_checks._models.cache_clear()
+    )
     monkeypatch.setattr(fresh_process.FreshProcess, "call", call)
 
 

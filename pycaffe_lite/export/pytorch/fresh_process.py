@@ -21,7 +21,7 @@ class FreshProcess:
     def __init__(self) -> None:
         script = Path(__file__).with_name("standalone_checks.py")
         engine = "onednn" if torch.backends.mkldnn.enabled else "native"
-        command = [sys.executable, "-BP", str(script), engine]
+        command = [sys.executable, "-P", str(script), engine]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         weakref.finalize(self, _end, self._process)
 

@@ -99,8 +99,8 @@ def _last_items(line: str) -> list[tuple[int, int]]:
     prefix = re.match(r'(?:return |[\w., ]+ = |\w+=|"(?:[^"\\]|\\.)*": )?', line)
     offset = prefix.end() if prefix else 0
     node = ast.parse(line[offset:].removesuffix(","), mode="eval").body
-    while isinstance(node, ast.BinOp):
-        node = node.right
+    while isinstance(node, ast.BinOp | ast.Subscript):
+        node = node.right if isinstance(node, ast.BinOp) else node.value
     pairs: Iterable[tuple[Any, Any]] = ()
     if isinstance(node, ast.Call):
         pairs = [(each, each) for each in (*node.args, *node.keywords)]

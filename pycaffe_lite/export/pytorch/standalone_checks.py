@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
+import gc
 import pickle
 import sys
 from collections.abc import Iterator
@@ -17,10 +17,9 @@ import torch
 
 
 def imported(path: Path, name: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = ModuleType(name)
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
 
 
@@ -44,6 +43,7 @@ def outputs(path: str, inputs: list[np.ndarray]) -> list[np.ndarray]:
 @contextmanager
 def _project(folder: str) -> Iterator[Any]:
     """Its train.py, with the modules that it imports."""
+    gc.collect()  # An earlier import may still hold a database open.
     names = ("dataset", "model", "solver")
     others = {name: sys.modules.pop(name) for name in names if name in sys.modules}
     try:

@@ -89,6 +89,8 @@ def over_time(c: Code, layer: recurrent.Recurrent, x: str, cont: str, *more: str
     )
     static = math.prod(c.bottom[2][1:]) if layer.static else None
     made = call(f"Caffe{layer.kind}", math.prod(c.bottom[0][2:]), layer.size, static=static)
+    if c.for_training and not layer.exposed:
+        made, held = call("Carrying", made), {f"layer.{name}": x for name, x in held.items()}
     state = more[layer.static :] or None
     y = call(c.module(made, **held), x, cont, static=more[0] if static else None, state=state)
     return y if layer.exposed else f"{y}[0]"

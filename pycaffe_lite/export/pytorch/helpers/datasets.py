@@ -192,6 +192,12 @@ def batches(
     return iter(DataLoader(dataset, size, sampler=indices(), num_workers=workers))
 
 
+def dummy_batches(*tops: tuple[Any, ...]) -> Iterator[list[Tensor]]:
+    """A DummyData layer. Each top is a shape, how to fill it, and with what."""
+    while True:
+        yield [fill(torch.empty(shape), *values) for shape, fill, *values in tops]
+
+
 def joined(*sources: Iterator[list[Tensor]]) -> Iterator[list[Tensor]]:
     for parts in zip(*sources, strict=True):
         yield list(itertools.chain(*parts))

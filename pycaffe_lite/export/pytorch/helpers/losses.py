@@ -239,7 +239,8 @@ def class_contrastive_loss(
     if hardest_only:  # The search starts from class 0, even if that is the label.
         rivals = terms.masked_fill(own & (torch.arange(d.size(1)).to(d) > 0), -math.inf)
         terms = terms * (own | label_mask(d, rivals.argmax(1)))
-    return terms.sum() / len(d), torch.stack([excess[own].mean(), excess[~own].mean()])
+    means = torch.stack([excess[own].mean(), excess[~own].mean()])
+    return terms.sum() / len(d), means.detach()
 
 
 def class_triplet_loss(
@@ -259,4 +260,4 @@ def class_triplet_loss(
     pulled = (terms > 0).any(1, keepdim=True) | always_pull
     slopes = torch.where(own, weights[0] * pulled, -weights[1] * (terms > 0))
     loss = with_slopes(weights[1] * terms.sum() / len(d), (d, slopes / len(d)))
-    return loss, torch.stack([d[own].mean(), d[~own].mean()])
+    return loss, torch.stack([d[own].mean(), d[~own].mean()]).detach()

@@ -61,6 +61,26 @@ class CaffeLSTM(nn.Module):
         return y, h, c
 
 
+class Carrying(nn.Module):
+    """A recurrent layer that goes on from its last state, as Caffe's do.
+
+    Training and testing each have their own.
+    """
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+        self.states: dict[tuple[bool, int], list[Tensor]] = {}
+
+    def forward(
+        self, x: Tensor, cont: Tensor, static: Tensor | None = None
+    ) -> list[Tensor]:
+        key = self.training, x.size(1)
+        y, *state = self.layer(x, cont, static, self.states.get(key, ()))
+        self.states[key] = [each.detach() for each in state]
+        return [y, *state]
+
+
 class CaffeRNN(nn.Module):
     """Time comes first, and the state is forgotten where `cont` is 0.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pycaffe_lite.core.layer import Layer
@@ -13,7 +13,7 @@ from pycaffe_lite.errors import at
 from pycaffe_lite.export.pytorch import helper_source, model_file
 from pycaffe_lite.export.pytorch.code import not_emitted, only
 from pycaffe_lite.export.pytorch.project.phases import Phase
-from pycaffe_lite.export.pytorch.spelling import call, identifier, literal, quoted, unless, wrapped
+from pycaffe_lite.export.pytorch.spelling import call, identifier, quoted, unless, wrapped
 from pycaffe_lite.formats import blobs
 from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
 from pycaffe_lite.layer_types.data import in_memory, readers
@@ -54,7 +54,7 @@ class _Function:
 
     def _source(self, layer: Layer) -> str:
         if isinstance(layer, in_memory.DummyData):
-            return f"({literal(_draws(layer))} for _ in itertools.count())"
+            return call("dummy_batches", *_draws(layer))
         if type(layer) is readers.Data:
             made = self._database(layer)
         elif type(layer) is readers.ImageData:
@@ -119,20 +119,17 @@ class _Function:
         return call("ImageListDataset", expression, self._transform(layer), color=color, size=size)
 
 
-def _draws(layer: in_memory.DummyData) -> list[str]:
-    found = []
+def _draws(layer: in_memory.DummyData) -> Iterator[tuple[object, ...]]:
     fillers = layer.for_each_top("data_filler", layer.definition.dummy_data_param.data_filler)
     for filler, shape in zip(fillers, layer.shapes, strict=True):
-        blank = call("torch.empty", shape)
         if filler.type == "constant":
-            found.append(call("torch.full", shape, filler.value))
+            yield shape, "Tensor.fill_", filler.value
         elif filler.type == "uniform":
-            found.append(call(f"{blank}.uniform_", filler.min, filler.max))
+            yield shape, "Tensor.uniform_", filler.min, filler.max
         elif filler.type == "gaussian" and filler.sparse < 0:
-            found.append(call(f"{blank}.normal_", filler.mean, filler.std))
+            yield shape, "Tensor.normal_", filler.mean, filler.std
         else:
             raise not_emitted(f'the filler "{filler.type}"')
-    return found
 
 
 def text(phases: Sequence[Phase], folder: Path) -> str:

@@ -121,16 +121,18 @@ def _recording(phase: Phase, scratch: Path) -> Iterator[list[str]]:
 
 def _compare_data(process: FreshProcess, phase: Phase, folder: Path) -> None:
     """The first records, with the centre crop and in their stored order."""
-    if not any(isinstance(step.layer, RecordSource) for step in phase.sources):
+    sizes = [x.layer.batch_size for x in phase.sources if isinstance(x.layer, RecordSource)]
+    if not sizes:
         return
-    found = iter(process.call("first_records", str(folder), f"{phase.name}_batches", _RECORDS))
+    count = min(_RECORDS, *sizes)  # In batches of one, images may differ in size.
+    found = iter(process.call("first_records", str(folder), f"{phase.name}_batches", count))
     for step in phase.sources:
         layer, theirs = step.layer, [next(found) for _ in step.outputs]
         if not isinstance(layer, RecordSource):
             continue
         message = schema.copy_of(layer.definition)
         options = layer.options_in(message)
-        options.batch_size = _RECORDS
+        options.batch_size = count
         for name in {"shuffle", "rand_skip"} & set(options.DESCRIPTOR.fields_by_name):
             options.ClearField(name)
         if message.transform_param.mirror:
