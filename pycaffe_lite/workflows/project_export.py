@@ -64,7 +64,7 @@ def export_project(
 
     Example:
         >>> pycaffe_lite.export_project("solver.prototxt", "project", verify=False)
-        >>> pathlib.Path("project/train.py").exists()
+        >>> Path("project/train.py").exists()
         True
     """
     folder = Path(os.path.realpath(output))

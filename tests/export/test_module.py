@@ -195,7 +195,7 @@ def test_without_weights_the_fillers_follow_torchs_seed():
 
 
 def test_the_example_in_the_manual(pair):
-    page = (ROOT / "docs/export.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/module.md").read_text(encoding="utf-8")
     exec(re.findall(r"(?s)```python\n(.*?)```", page)[0], {})
     assert (read_weights("tuned.caffemodel")["fc"][0] != pair[1].fc.weight.detach().numpy()).any()
 

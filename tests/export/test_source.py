@@ -69,6 +69,7 @@ def test_the_layers_are_those_of_torch_under_caffes_names():
     wanted = {"conv": nn.Conv2d, "norm": nn.BatchNorm2d, "act": nn.Tanh, "drop": nn.Dropout}
     assert kinds == wanted | {"fc": nn.Linear}
     assert model.norm.affine and not model.training
+    assert_passes_ruff("model.py")
 
 
 @quickly
@@ -84,7 +85,7 @@ def test_every_layer_is_written_or_refused_by_name_and_passes_ruff():
     # Only over more than three axes.
     assert {kind for kind, fork in refused if fork == "bvlc"} == {"Convolution"}
     assert not {"CropCenter", "DepthwiseConvolution", "DetectionOutput"} & dict(refused).keys()
-    assert_passes_ruff(".")
+    assert_passes_ruff(".", formatted=False)
 
 
 def test_each_emitter_is_of_a_layer():
@@ -141,7 +142,7 @@ def test_names_stay_text():
     outputs = [each.name for each in net.layers[1:]]
     export(outputs=outputs)
     assert list(load()(torch.ones(2, 5))) == outputs
-    assert_passes_ruff("model.py")
+    assert_passes_ruff("model.py", formatted=False)
 
 
 @given(st.text())

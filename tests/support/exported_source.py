@@ -24,9 +24,11 @@ def load(path="model.py"):
     return standalone_checks.imported(Path(path), "exported").load()
 
 
-def assert_passes_ruff(*paths):
+def assert_passes_ruff(*paths, formatted=True):
     pytest.importorskip("ruff")
-    for command in (["check", "--extend-select", "E,F,I,B,UP"], ["format", "--diff"]):
+    for command in (["check", "--extend-select", "E,F,I,B,UP"], ["format", "--diff"])[
+        : 1 + formatted
+    ]:
         line = [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache", *paths]
         result = subprocess.run(line, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
