@@ -11,13 +11,15 @@ _HARMLESS = {
     "BatchNormParameter": "disable_mean=false disable_variance=false relu=false",
     "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
         relu=false fusion_type=NONE_FUSION""",
+    "ConcatParameter": "per_fla_fuse=false",
     "DataParameter": "task_class_num=1 threads parser_threads precache",
     "BeamSearchParameter": "ignore_label",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
     "DetectionOutputParameter": "visualize visualize_threshold save_file",
-    "DropoutParameter": "sqrt_scale=false",
+    "DropoutParameter": "sqrt_scale=false random_seed=-1",
     "ImageDataParameter": """threads cache precache balance_class=false face_transform=false
         task_class_num=1""",
+    "InnerProductParameter": "relu=false",
     "LayerParameter": """debug forward_type=FLOAT backward_type=FLOAT forward_math=FLOAT
         backward_math=FLOAT cudnn_math_override""",
     "MemoryDataParameter": "transpose=false",
@@ -25,10 +27,12 @@ _HARMLESS = {
         default_forward_type=FLOAT default_backward_type=FLOAT default_forward_math=FLOAT
         default_backward_math=FLOAT default_cudnn_math_override compile_net_state
         global_grad_scale global_grad_scale_adaptive""",
+    "PoolingParameter": "torch_pooling=false avg_include_pad=true",
+    "ReLUParameter": "fuse=false",
     "SolverParameter": """show_pr_value solver_data_type=FLOAT per_parameter_reduce
-        store_blobs_in_old_format
-        disabled_update=false test_and_snapshot_last_epochs=0""",
-    "TransformationParameter": "center_crop=false use_gpu_transform forward_packing=NCHW",
+        store_blobs_in_old_format group_id disabled_update=false test_and_snapshot_last_epochs=0""",
+    "TransformationParameter": """center_crop=false use_gpu_transform forward_packing=NCHW display
+        bgr2rgb=false random_seed=-1""",
 }
 
 # NVCaffe's fields for the type of numbers, by message.
