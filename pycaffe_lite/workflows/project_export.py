@@ -64,7 +64,8 @@ def export_project(
 
     Example:
         >>> pycaffe_lite.export_project("solver.prototxt", "project", verify=False)
-        >>> Path("project/train.py").exists()
+        >>> import os
+        >>> os.path.exists("project/train.py")
         True
     """
     folder = Path(os.path.realpath(output))
