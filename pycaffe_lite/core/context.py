@@ -58,6 +58,7 @@ class Context:
     selections: Mapping[str, Selection] = field(default_factory=dict)  # by a source's first top
     batch_size: int | None = None  # in place of that of a solver's training net
     inputs: list[str] = field(default_factory=list)  # what was read, so that no layer overwrites it
+    progress: float = 1  # the share of max_iter that the solver has done
     _said: set[str] = field(default_factory=set)
     _before_filling: Callable[[int], None] = field(default=lambda count: None)
 

@@ -90,8 +90,9 @@ def _xavier(options: FillerParameter, shape: Shape, random: RandomStream) -> Flo
 
 
 def _msra(options: FillerParameter, shape: Shape, random: RandomStream) -> Floats:
-    """Normal with std = sqrt(2 / n)."""
-    std = float(np.sqrt(np.float32(2) / _fan(options, shape)))
+    """Normal with std = sqrt(2 / n / (1 + alpha^2)). `alpha` is caffe-windows'."""
+    leak = np.float32(1 + options.alpha**2)
+    std = float(np.sqrt(np.float32(2) / _fan(options, shape) / leak))
     return random.normal(math.prod(shape), 0, std)
 
 

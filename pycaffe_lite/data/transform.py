@@ -33,7 +33,7 @@ class Transform:
     def __init__(self, options: TransformationParameter, training: bool) -> None:
         self._size = crop_of(options)
         self._crop = all(self._size)
-        self._random_crop = training and self._crop
+        self._random_crop = training and self._crop and not options.center_crop
         self._mirror: bool = options.mirror
         self._scale = np.float32(options.scale)
         self._mean_values = np.array(options.mean_value or [0], np.float32).reshape(-1, 1, 1)

@@ -46,6 +46,36 @@ class Fork(NamedTuple):
     meanings: Mapping[str, Callable[[LayerParameter], bool] | None]
     # Whether it left Caffe before January 2017. None if its layers went into builds of any age.
     before_1_0: bool | None = None
+    # Caffe's types to which it only adds options, each with a test for a layer that uses any.
+    extends: Mapping[str, Callable[[LayerParameter], bool]] = {}
+
+
+def softmax_additions(layer: LayerParameter) -> list[str]:
+    """The fields that caffe-windows adds to the softmax loss, as far as they are written."""
+    added = [
+        "class_weight",
+        "cutting_point",
+        "hard_mining_label",
+        "hard_ratio",
+        "label_smooth_factor",
+    ]
+    return [field.name for field, _ in layer.softmax_param.ListFields() if field.name in added]
+
+
+def list_additions(layer: LayerParameter) -> list[str]:
+    """The same for `image_data_param`, as far as they are switched on."""
+    return [
+        field.name
+        for field, value in layer.image_data_param.ListFields()
+        if (field.name == "balance_class" or field.number // 100 == 98)
+        and value != field.default_value
+    ]
+
+
+def _shows_yolo_data(layer: LayerParameter) -> bool:
+    added = any(field.number > 3 for field, _ in layer.annotated_data_param.ListFields())
+    options = layer.transform_param
+    return added or len(layer.top) > 2 or len(options.resize_param) > 1 or options.cvt_bgr2rgb
 
 
 _FOUR_BLOBS = """BNParameter.slope_filler BNParameter.bias_filler BNParameter.momentum
@@ -84,6 +114,7 @@ FORKS = {
         AccuracyParameter.min_is_better InnerProductParameter.normalize
         CenterLossParameter.distance_type ParameterParameter.blob_filler ScaleParameter.min_value
         ScaleParameter.max_value SoftmaxParameter.normalize_type SolverParameter.clip_weights
+        GlobalLSEMargin LabelSpecificRescale LabelMargin MTCNNData MTCNNEuclideanLoss
         SolverParameter.clamp_weights_lower SolverParameter.clamp_weights_upper""",
         {
             "Normalize": lambda layer: layer.HasField("normalize_param"),
@@ -92,6 +123,13 @@ FORKS = {
             _NAN: None,
         },
         before_1_0=False,
+        extends={
+            "SoftmaxWithLoss": lambda x: len(x.bottom) == 3 or bool(softmax_additions(x)),
+            "ImageData": lambda x: len(x.top) == 3 or bool(list_additions(x)),
+            "BatchNorm": lambda x: (
+                x.batch_norm_param.disable_mean or x.batch_norm_param.disable_variance
+            ),
+        },
     ),
     FASTER_RCNN: Fork("", {"SmoothL1Loss": _is_faster_rcnn_loss}),
     RFCN: Fork("", {"SmoothL1Loss": _is_rfcn_loss}),
@@ -157,7 +195,11 @@ FORKS = {
         {"Crop": None, "SigmoidCrossEntropyLoss": None, "ImageLabelmapData": None},
         before_1_0=True,
     ),
-    YOLO: Fork("", {"Upsample": lambda layer: len(layer.bottom) <= 1}),
+    YOLO: Fork(
+        """AssistedExcitation SegmentationEvaluate YoloDetectionOutput YoloSeg Yolov3
+        Yolov3DetectionOutput""",
+        {"Upsample": lambda layer: len(layer.bottom) <= 1, "AnnotatedData": _shows_yolo_data},
+    ),
     NVCAFFE: Fork(
         """DetectNetTransformation SolverParameter.larc_eta SolverParameter.larc_policy
         SolverParameter.momentum_policy SolverParameter.rampup_interval
@@ -183,10 +225,12 @@ _CHANGED = (
     "Softmax",
     "BatchNorm",
     "Crop",
+    "ImageData",
     "SigmoidCrossEntropyLoss",
     "SoftmaxWithLoss",
 )
 DEFAULTS |= dict.fromkeys(_CHANGED, BVLC)
+DEFAULTS["AnnotatedData"] = SSD  # MobileNet-YOLO has all of SSD's signs too, so those say nothing.
 # Forks whose BN has the same fields. Where the signs leave several, the first of them holds.
 _BN_KIN = (PSPNET, TSN, LSOFTMAX)
 DEFAULTS |= {_RELEASE: NVCAFFE, "VideoData": TSN}
@@ -257,6 +301,9 @@ class Dialect:
 
     def fork_of(self, layer: LayerParameter) -> str:
         """Whose layer is meant, where several forks have one of this type."""
+        for fork, row in FORKS.items():
+            if layer.type in row.extends and row.extends[layer.type](layer):
+                return fork
         shown = _forks_shown_by(layer)
         return shown[0] if len(shown) == 1 else self._follow(layer.type)
 
@@ -348,7 +395,7 @@ class Dialect:
             fork, reason = self._resolve(name)
             self._settled[name] = fork
             others = " or ".join(other for other in _rivals(name) if other != fork)
-            if fork != BVLC or name not in _CHANGED:
+            if name not in (*_CHANGED, "AnnotatedData") or fork != DEFAULTS[name]:
                 glog.note(f"{name} follows {fork}, since {reason}. See --dialect {others}.")
         return self._settled[name]
 
@@ -410,7 +457,7 @@ def _marks(sign: str, forks: Iterable[str]) -> str:
 def _rivals(name: str) -> list[str]:
     """The forks that each give the name another meaning."""
     forks = [fork for fork, row in FORKS.items() if name in row.meanings]
-    return [BVLC, *forks] if DEFAULTS.get(name) == BVLC else forks
+    return [DEFAULTS[name], *forks] if DEFAULTS.get(name) not in (None, *forks) else forks
 
 
 def _forks_shown_by(layer: LayerParameter) -> list[str]:

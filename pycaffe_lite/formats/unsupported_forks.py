@@ -8,7 +8,8 @@ from pycaffe_lite.formats.text_syntax import Entry, Scalar
 # FIELD=VALUE changes nothing while it holds that value.
 _HARMLESS = {
     "": "engine richness show_data",
-    "BatchNormParameter": "disable_mean=false disable_variance=false relu=false",
+    "BatchNormParameter": "relu=false",
+    "AnnotatedDataParameter": "difficult_label_warmup=false",
     "ConvolutionParameter": """cudnn_convolution_algo_seeker conv_algos_override conv_algorithm
         relu=false fusion_type=NONE_FUSION""",
     "ConcatParameter": "per_fla_fuse=false",
@@ -16,9 +17,8 @@ _HARMLESS = {
     "BeamSearchParameter": "ignore_label",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
     "DetectionOutputParameter": "visualize visualize_threshold save_file",
-    "DropoutParameter": "sqrt_scale=false random_seed=-1",
-    "ImageDataParameter": """threads cache precache balance_class=false face_transform=false
-        task_class_num=1""",
+    "DropoutParameter": "random_seed=-1",
+    "ImageDataParameter": "threads cache precache task_class_num=1",
     "InnerProductParameter": "relu=false",
     "LayerParameter": """debug forward_type=FLOAT backward_type=FLOAT forward_math=FLOAT
         backward_math=FLOAT cudnn_math_override""",
@@ -31,7 +31,7 @@ _HARMLESS = {
     "ReLUParameter": "fuse=false",
     "SolverParameter": """show_pr_value solver_data_type=FLOAT per_parameter_reduce
         store_blobs_in_old_format group_id disabled_update=false test_and_snapshot_last_epochs=0""",
-    "TransformationParameter": """center_crop=false use_gpu_transform forward_packing=NCHW display
+    "TransformationParameter": """use_gpu_transform forward_packing=NCHW display
         bgr2rgb=false random_seed=-1""",
 }
 
@@ -41,6 +41,7 @@ _TYPES = {
     "NetParameter": """default_forward_type default_backward_type default_forward_math
         default_backward_math""",
     "SolverParameter": "solver_data_type",
+    "Yolov3DetectionOutputParameter": "gaussian_box=false",
 }
 
 _ORIGINS = {
@@ -51,24 +52,23 @@ _ORIGINS = {
         min_width kernel_size_3d pad_3d stride_3d per_fla_fuse pixelshuffler quantization_param""",
     "C3D (facebook/C3D)": "num_of_labels num_truth_channels use_label use_multiple_label",
     "NVCaffe or Intel Caffe": "label_smoothing",
-    "caffe-windows (happynear/caffe-windows)": """GlobalLSEMargin LabelSpecificRescale
-        MultiLabelImageData balance_class center_crop class_weight disable_mean disable_variance
-        erase_ratio face_transform hard_ratio label_smooth_factor label_specific_rescale_param
-        shape_offset smoothl1_param sqrt_scale""",
+    "caffe-windows (happynear/caffe-windows)": """BatchContrastiveLoss Covariance EltwiseAffine
+        Gram LabelSpecificAffine LabelSpecificHardMargin LabelSpecificMargin LabelSpecificStatistics
+        NCALoss PredictBox SubRegion erase_ratio label_specific_affine_param
+        label_specific_margin_param shape_offset smoothl1_param sub_region_param""",
     "Up-Down-Captioner (peteanderson80/caffe)": """BeamSearch beam_search_connection
         recurrent_connection""",
     "several forks, in each of which it samples in another way": "ROIAlign roi_align_param",
-    "MobileNet-YOLO (eric612/MobileNet-YOLO)": """RegionLoss Reorg YoloDetectionOutput Yolov3
-        Yolov3DetectionOutput region_loss_param reorg_param yolo_detection_output_param
-        yolov3_detection_output_param yolov3_param""",
+    "MobileNet-YOLO (eric612/MobileNet-YOLO)": """GaussianYolov3 LaneData difficult_label_warmup
+        enable_classf_aug gaussian_box""",
+    "the YOLOv2 ports of Intel Caffe and others": "BoxData class_map softmax_tree",
+    "AdaCos (xialuxi/arcface-caffe)": "AdaCosAddmScale NormL2 adacos_add_m_scale_param",
     "DeepLab or PSPNet (hszhao/PSPNet)": """AdaptiveBiasChannel BiasChannel DenseCRF DomainTransform
         DomainTransformForwardOnly MatRead MatWrite SpatialProduct UniqueLabel
         adaptive_bias_channel_param bias_channel_param dense_crf_param domain_transform_param
         mat_read_param mat_write_param unique_label_param""",
     "TSN (yjxiong/caffe)": """BatchReduction SegData SyncBN batch_reduction_param
         group_id original_image seg_data_param upper_height upper_size upper_width""",
-    "L-Softmax (wy1iu/LargeMargin_Softmax_Loss)": """LargeMarginInnerProduct
-        largemargin_inner_product_param""",
 }
 
 

@@ -208,7 +208,8 @@ class Dropout(Layer, kind="Dropout"):
     """In TRAIN, y = 0 with the chance dropout_ratio, else x / (1 - dropout_ratio). TEST gives x.
 
     With Faster R-CNN's `scale_train: false`, TRAIN does not divide, and TEST multiplies by 1 -
-    dropout_ratio. With SegNet's `sample_weights_test`, TEST is as TRAIN.
+    dropout_ratio. With SegNet's `sample_weights_test`, TEST is as TRAIN. With caffe-windows'
+    `sqrt_scale`, the divisor is its square root.
 
     Bottoms: x (...).
     Tops: y, shaped as x.
@@ -235,7 +236,8 @@ class Dropout(Layer, kind="Dropout"):
 
     def _draw_factors(self, x: Tensor) -> Tensor:
         factors = random_tensors.bernoulli(self.context, x, 1 - self._ratio)
-        return factors.mul_(1 / (1 - self._ratio)) if self._scales_up else factors
+        power = 0.5 if self.definition.dropout_param.sqrt_scale else 1
+        return factors.mul_(1 / (1 - self._ratio) ** power) if self._scales_up else factors
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         if propagate_down[0]:

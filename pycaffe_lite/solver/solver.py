@@ -47,7 +47,8 @@ def check_settings(definition: LocatedSolver) -> tuple[UpdateRule, Schedule]:
     if options.weight_decay:
         one_of(definition, "regularization_type", [*PENALTIES, vendor_updater.DECOUPLED])
     vendor_updater.check(definition)
-    if one_of(definition, "eval_type", ("classification", "detection")) == "detection":
+    kinds = ("classification", "detection", "detection_segmentation")
+    if one_of(definition, "eval_type", kinds) != "classification":
         one_of(definition, "ap_version", precision.VERSIONS)
     found = make_rule(definition), Schedule(definition)
     nets.test_sources(definition)
@@ -176,6 +177,7 @@ class Solver(AbstractContextManager["Solver"]):
                 break
             self._events.emit(Listener.iteration_started)
             self.net.debug_info = self.displaying and options.debug_info
+            self.net.context.progress = min(self.iteration / max(options.max_iter, 1), 1)
             loss = self._accumulate_gradients()
             skipped = self.net.context.dialect.skips_nan and self.group.any_set([isnan(loss)])[0]
             if skipped:

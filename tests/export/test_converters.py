@@ -67,6 +67,7 @@ def test_onnx(case):
 
 # Tracing a DetectionOutput takes seconds, so one of them stands for all.
 SLOW = [case for case in CASES if case[0] == "DetectionOutput"][1:]
+SLOW += [case for case in CASES if case[0] == "YoloDetectionOutput"]  # as its third version
 
 
 @pytest.mark.parametrize(

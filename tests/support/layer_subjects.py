@@ -48,7 +48,8 @@ class Subject:
 
     def __init__(self, kind, options, shapes=(X,), tops=1, in_place=False, fork=None):
         self.case, self.fork = (kind, options, shapes, tops), fork
-        for source in [*sources.KINDS, "windows", "maps", "frames", "clips", "boxes", "video"]:
+        others = ["windows", "maps", "frames", "clips", "faces", "boxes", "video"]
+        for source in [*sources.KINDS, *others]:
             if f'"{source}/' in options and not Path(source).exists():
                 sources.write_source(source, source, [0, 1, 2, 0, 1], shade=1)
         bottoms = dict(zip("abcde", shapes, strict=False))

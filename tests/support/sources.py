@@ -7,7 +7,7 @@ import numpy as np
 
 from pycaffe_lite.data import images
 from pycaffe_lite.data.sources.db import databases, datum
-from pycaffe_lite.formats.caffe_pb2 import AnnotatedDatum
+from pycaffe_lite.formats.caffe_pb2 import AnnotatedDatum, MTCNNDatum
 
 from support import tfrecords
 
@@ -24,6 +24,11 @@ def write_source(kind, folder, labels, shade=0):
         databases.write(f"{folder}/source", kind, entries)
     elif kind == "video":
         write_video(f"{folder}/source.avi", [20 * label for label in labels])
+    elif kind == "faces":
+        box, points = {"xmin": 0.25, "ymax": 0.5}, range(10)
+        faces = [MTCNNDatum(datum=datum.encode(*x), rois=box, pts=points) for x in pairs]
+        entries = [(b"%08d" % i, face.SerializeToString()) for i, face in enumerate(faces)]
+        databases.write(f"{folder}/source", "lmdb", entries)
     elif kind == "boxes":
         write_annotated(f"{folder}/source", [(x, [(1 + n, 0, 0, 0.5, 1)]) for x, n in pairs])
     elif kind == "hdf5":

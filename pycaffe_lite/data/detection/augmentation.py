@@ -69,8 +69,11 @@ class Augmentation:
             sample = _stored(sample, pixels, sample.objects)
         if self._options.HasField("expand_param"):
             sample = self._expanded(sample, random)
-        window = samplers.pick(self._samplers, sample.objects[:, CORNERS], random)
+        window = self.window(sample, random)
         return sample if window is None else self._cropped(sample, window.clip(0, 1))
+
+    def window(self, sample: Sample, random: RandomStream) -> Floats | None:
+        return samplers.pick(self._samplers, sample.objects[:, CORNERS], random)
 
     def _expanded(self, sample: Sample, random: RandomStream) -> Sample:
         options = self._options.expand_param

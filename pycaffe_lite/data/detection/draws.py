@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +17,12 @@ Places: TypeAlias = NDArray[np.intp]
 def uniform(random: RandomStream, low: float = 0, high: float = 1) -> np.float32:
     value: np.float32 = random.uniform(1, low, high)[0]
     return value
+
+
+def weighted(random: RandomStream, chances: Sequence[float]) -> int:
+    """The number of one of the chances."""
+    sums = np.array(chances, np.float32).cumsum()
+    return int(sums.searchsorted(uniform(random, 0, sums[-1])))
 
 
 class Coming:

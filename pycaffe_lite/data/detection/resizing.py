@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pycaffe_lite.data.detection import boxes
-from pycaffe_lite.data.detection.draws import uniform
+from pycaffe_lite.data.detection.draws import weighted
 from pycaffe_lite.data.detection.noise import for_each_channel
 from pycaffe_lite.data.images import Image, opencv
 from pycaffe_lite.errors import DataError, DefinitionError
@@ -66,8 +66,7 @@ class Resize:
         """A list takes a draw, even if it has one entry."""
         if not (modes := self.options.interp_mode):
             return "LINEAR"
-        sums = np.full(len(modes), 1 / len(modes), np.float32).cumsum()
-        chosen = modes[int(sums.searchsorted(uniform(random, 0, sums[-1])))]
+        chosen = modes[weighted(random, [1 / len(modes)] * len(modes))]
         return str(ResizeParameter.Interp_mode.Name(chosen))
 
     def boxes(self, found: Floats, height: int, width: int) -> Floats:

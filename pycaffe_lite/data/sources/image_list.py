@@ -92,7 +92,10 @@ class ImageList:
         return self._load(self.order.peek(1))
 
     def read(self, count: int) -> Records:
-        return self._load(self.order.take_share(count, self._share))
+        return self._load(self._next(count))
+
+    def _next(self, count: int) -> list[int]:
+        return self.order.take_share(count, self._share)
 
     def _load(self, indices: Sequence[int]) -> Records:
         options, found, shapes = self._options, [], dict[Shape, str]()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ from pycaffe_lite.formats import files, wire
 from pycaffe_lite.formats.blobs import Floats
 
 _LABEL = 5  # the number of Datum's field
+
+_VALUE = re.compile(rf"{NUMBER.pattern}|[-+]?\.\d+")
 
 
 def of_record(entry: Entry, source: str) -> list[int]:
@@ -45,7 +48,7 @@ def read_list(path: str, fractions: bool = False) -> tuple[list[Listed], NDArray
         if not (words := line.split()):
             continue
         count = len(words) - 1
-        count = next((i for i in range(count) if not NUMBER.fullmatch(words[-1 - i])), count)
+        count = next((i for i in range(count) if not _VALUE.fullmatch(words[-1 - i])), count)
         name, *labels = line.strip().rsplit(None, count)
         row = list(map(float, labels))
         if not row:

@@ -38,6 +38,7 @@ from pycaffe_lite.formats.caffe_pb2 import (
     VideoDataParameter,
     WindowDataParameter,
 )
+from pycaffe_lite.formats.dialects import WINDOWS, list_additions
 from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
 from pycaffe_lite.formats.paths import Finder
 from pycaffe_lite.formats.run_state import Stateful
@@ -47,7 +48,7 @@ from pycaffe_lite.rng import GlibcRand, RandomStream
 _VALUES_AHEAD = 2**22  # Large batches take the net so long that one in hand is enough.
 CLIP_FIELDS = range(9650, 9700)  # the numbers of the options that C3D adds to sources
 # SSD's fields of transform_param: those for any image, and those that only AnnotatedData obeys.
-RETOUCHING = ("resize_param", "noise_param", "crop_h", "crop_w")
+RETOUCHING = ("resize_param", "noise_param", "crop_h", "crop_w", "center_crop")
 AUGMENTING = ("distort_param", "expand_param", "emit_constraint")
 SEGMENTING = ("ignore_label", "label_type")  # DeepLab's fields of image_data_param
 
@@ -288,7 +289,7 @@ class Data(ImageSource, kind="Data"):
         `rand_skip`, and K labels in each record give (batch_size, K, 1, 1).
     """
 
-    top_count = (1, 2)
+    top_count: ClassVar[Count] = (1, 2)
     options: DataParameter
     options_name, size_tag = "data_param", "data_layer.cpp:45"
     fork_transforms: ClassVar[tuple[str, ...]] = (
@@ -424,10 +425,16 @@ class ImageData(ImageSource, kind="ImageData"):
 
     def configure(self) -> None:
         super().configure()
+        if self.fork != WINDOWS and (added := list_additions(self.definition)):
+            raise DefinitionError(f"only the image lists of {WINDOWS} take {added[0]}.")
         if bool(self.options.new_height) != bool(self.options.new_width):
             raise DefinitionError("new_height and new_width must be set together.")
         if fault := blobs.shape_fault((self.batch_size, *self.stated_shape())):
             raise DefinitionError(f"{fault}.")
+
+    @property
+    def open_list(self) -> Callable[..., image_list.ImageList]:
+        return image_list.ImageList
 
     def prepare(self, transform: Transform) -> Prepared:
         options, random, shuffler = self.options, self.context.random, None
@@ -438,7 +445,7 @@ class ImageData(ImageSource, kind="ImageData"):
             shuffler = RandomStream(random.draw())
         # With shuffling, the workers' seeds already give each other images, as in Caffe.
         share = EVERYTHING if options.shuffle else self.share
-        source = image_list.ImageList(options, listed, shuffler, self.image_finder(), share)
+        source = self.open_list(options, listed, shuffler, self.image_finder(), share)
         self._images = source
         glog.caffe("image_data_layer.cpp:63", f"A total of {len(listed)} images.")
         self.skip_at_random(source.order, options.rand_skip, share)

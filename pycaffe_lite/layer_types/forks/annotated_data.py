@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class AnnotatedData(Data, kind="AnnotatedData", fork=SSD):
     """
 
     size_tag = "annotated_data_layer.cpp:62"
-    fork_transforms = (*RETOUCHING, *AUGMENTING)
+    fork_transforms: ClassVar[tuple[str, ...]] = (*RETOUCHING, *AUGMENTING)
     reads_in_turn = False  # Its labels are not one to a record.
 
     def configure(self) -> None:

@@ -14,7 +14,8 @@ from pycaffe_lite.core.checks import check_indices, four_axes
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.formats.caffe_pb2 import InnerDistanceParameter, MarginInnerProductParameter
-from pycaffe_lite.formats.dialects import WINDOWS
+from pycaffe_lite.formats.dialects import LSOFTMAX, WINDOWS
+from pycaffe_lite.kernels import repeatable
 from pycaffe_lite.layer_types.linear import Dense
 from pycaffe_lite.layer_types.losses.class_losses import Labelled
 
@@ -31,26 +32,34 @@ class InnerDistance(Dense, kind="InnerDistance", fork=WINDOWS):
     Bottoms: x (A..., B...), with K values from `axis` on. Optionally the weight (J, K), and after
         it labels (A...) for `update_center_only`.
     Tops: y (A..., num_output), or (A..., J).
-    Parameters: weight (num_output, K), unless it is a bottom.
-    Surprises: There is no root, and never a bias. With `normalize`, each pass first overwrites the
-        parameter's rows with rows of length 1. The L1 gradient is faulty, as in the fork.
+    Parameters: weight (num_output, K), unless it is a bottom; bias (num_output), only if there is
+        a second `param` block, which marks the fork's layer of before February 2017.
+    Surprises: There is no root, and `bias_term` alone gives no bias. With `normalize`, each pass
+        first overwrites the weight's rows with rows of length 1. The L1 gradient is faulty, as in
+        the fork.
     """
 
     bottom_count = (1, 3)
     options: InnerDistanceParameter
     skip_tag = "inner_distance_layer.cpp:31"
-    param_names: tuple[str, ...] = ("weight",)
+    param_names: tuple[str, ...] = ("weight", "bias")
 
     def configure(self) -> None:
         self.options, bottoms = self.definition.inner_distance_param, len(self.definition.bottom)
         self.matrix_is_bottom, self.unit_rows = bottoms > 1, self.options.normalize
         self.changes_params = self.unit_rows and not self.matrix_is_bottom
-        self.param_names = () if self.matrix_is_bottom else ("weight",)
+        self.param_names = () if self.matrix_is_bottom else ("weight", "bias")
         self.l1 = is_l1(self.options, "distance_type")
         if self.options.update_center_only:
             self.label_bottoms = (2,)
             if bottoms != 3:
                 raise DefinitionError("update_center_only needs the bottoms x, weights and labels.")
+
+    def setup(self, shapes: Shapes) -> None:
+        super().setup(shapes)
+        if self.params and self.options.bias_term and len(self.definition.param) > 1:
+            self.warn("its second `param` block gives it a bias, as in caffe-windows until 2017.")
+            self.add_param((self.outputs,), self.options.bias_filler)
 
     def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0].reshape(-1, self.inputs)
@@ -61,6 +70,7 @@ class InnerDistance(Dense, kind="InnerDistance", fork=WINDOWS):
             a, b = x.double(), w.double()
             squares = a.square().sum(1, keepdim=True) + b.square().sum(1)
             distances = squares.addmm(a, b.T, alpha=-2).relu().to(x.dtype)
+        distances = distances + params[1] if params[1:] else distances
         return [distances.reshape(*inputs[0].shape[: self.axis], -1)]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
@@ -72,6 +82,8 @@ class InnerDistance(Dense, kind="InnerDistance", fork=WINDOWS):
                 classes = torch.arange(len(w), device=w.device)
                 own = own * (bottom[2].data.reshape(-1, 1).trunc() == classes)
             self.store_matrix_gradient(bottom, self._gradient(w, x, g.T, own.T))
+        if self.wants_gradient[1:] == [True]:
+            self.params[1].add_to_diff(g.sum(0))
         if propagate_down[0]:
             bottom[0].diff = self._gradient(x, w, g, torch.ones_like(g))
 
@@ -111,9 +123,10 @@ class MarginInnerProduct(Dense, kind="MarginInnerProduct", fork=WINDOWS):
     param_names = ("weight",)
     needs_labels = True
     changes_params = True
+    options_name = "margin_inner_product_param"
 
     def configure(self) -> None:
-        self.options = self.definition.margin_inner_product_param
+        self.options = getattr(self.definition, self.options_name)
         self.passes: int = self.options.iteration
         self._margin: int = self.options.type + 1
 
@@ -140,13 +153,19 @@ class MarginInnerProduct(Dense, kind="MarginInnerProduct", fork=WINDOWS):
     def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         x, label = inputs[0].reshape(-1, self.inputs), inputs[1].reshape(-1, 1).long()
         scores, blend = x @ params[0].T, self._blend()
-        plain, length = scores.gather(1, label), x.norm(dim=1, keepdim=True)
+        is_label = torch.arange(scores.shape[1], device=x.device) == label
+        plain = torch.where(is_label, scores, 0).sum(1, keepdim=True)
+        length = self.lengths(x, params[0], label)
         if self._margin > 1:
             psi, _ = self._psi(plain / length)
-            is_label = torch.arange(scores.shape[1], device=x.device) == label
             scores = torch.where(is_label, (blend * plain + length * psi) / (1 + blend), scores)
         scores = scores.reshape(*inputs[0].shape[: self.axis], -1)
         return [scores, x.new_full((1,), blend), plain / length]
+
+    def lengths(self, x: Tensor, matrix: Tensor, label: Tensor) -> Tensor:
+        """For each sample, its length times that of its label's row."""
+        lengths: Tensor = x.norm(dim=1, keepdim=True)
+        return lengths
 
     def _psi(self, cos: Tensor) -> tuple[Tensor, Tensor]:
         """psi and its slope, through the Chebyshev polynomials: cos(m a) is T_m(cos a)."""
@@ -174,6 +193,30 @@ class MarginInnerProduct(Dense, kind="MarginInnerProduct", fork=WINDOWS):
             direction = (a * own + b * x) / torch.hypot(a, b)
             dx += g.gather(1, label) * (direction - own) / (1 + self._blend())
         bottom[0].diff = dx
+
+
+class LargeMarginInnerProduct(MarginInnerProduct, kind="LargeMarginInnerProduct", fork=LSOFTMAX):
+    """L-Softmax's y = x weight', but (l y + |x| |w| psi) / (1 + l) for the label's row w.
+
+    psi and l are as in MarginInnerProduct.
+
+    Bottoms: x (A..., B...), with K values from `axis` on; labels (A...).
+    Tops: y (A..., num_output); optionally l (1).
+    Parameters: weight (num_output, K).
+    Surprises: Each pass counts for l, in TEST too. Unlike MarginInnerProduct it leaves the weight's
+        lengths alone, and backward is the true gradient.
+    """
+
+    options_name = "largemargin_inner_product_param"
+    unit_rows = changes_params = False
+
+    def lengths(self, x: Tensor, matrix: Tensor, label: Tensor) -> Tensor:
+        own = repeatable.rows(matrix, label[:, 0])
+        lengths: Tensor = x.norm(dim=1, keepdim=True) * own.norm(dim=1, keepdim=True) + 1e-9
+        return lengths
+
+    def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
+        Layer.backward(self, top, propagate_down, bottom)
 
 
 class LabelSpecificAdd(Labelled, kind="LabelSpecificAdd", fork=WINDOWS):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +14,7 @@ from pycaffe_lite.core.checks import image_shape, positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Floats, Shape
-
-_BOXES_AT_ONCE = 128
+from pycaffe_lite.kernels import suppression
 
 
 class Proposal(Layer, kind="Proposal", fork="pvanet"):
@@ -86,32 +84,18 @@ class Proposal(Layer, kind="Proposal", fork="pvanet"):
         return [torch.constant_pad_nd(boxes, (1, 0))[kept], scores[kept]]
 
     def _suppress(self, boxes: Tensor) -> Tensor:
-        """Each turn keeps those of the first boxes left that overlap no earlier one left."""
-        limit, enough = self.options.nms_thresh, self.options.post_nms_topn
         x0, y0, x1, y1 = (side.clone() for side in boxes.T)
-        areas = (x1 - x0 + 1) * (y1 - y0 + 1)
+        areas, limit = (x1 - x0 + 1) * (y1 - y0 + 1), self.options.nms_thresh
 
-        def unfinished(left: Tensor, kept: Tensor) -> Tensor:
-            return left.any() & ((kept & (left.cumsum(0) == 0)).sum() < enough)
-
-        def turn(left: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
-            first = (~left).byte().argsort(stable=True)[:_BOXES_AT_ONCE]
-            width = x1.minimum(x1[first, None]) - x0.maximum(x0[first, None])
-            height = y1.minimum(y1[first, None]) - y0.maximum(y0[first, None])
+        def overlapping(places: Tensor) -> Tensor:
+            first = places[..., None]
+            width = x1.minimum(x1[first]) - x0.maximum(x0[first])
+            height = y1.minimum(y1[first]) - y0.maximum(y0[first])
             shared = (width + 1) * (height + 1) * (width.minimum(height) >= 0)
-            over = (shared / (areas + areas[first, None] - shared) > limit) & left[first, None]
-            free = left[first] & ~over[:, first].triu(1).any(0)
-            new = torch.zeros_like(kept).scatter(0, first, free)
-            return left & ~new & ~(over & free[:, None]).any(0), kept | new
+            return torch.gt(shared / (areas + areas[first] - shared), limit)
 
-        state: Any = torch.ones_like(areas, dtype=torch.bool), torch.zeros_like(areas).bool()
-        if torch.compiler.is_compiling():
-            state = torch.while_loop(unfinished, turn, state)
-        else:
-            while unfinished(*state):
-                state = turn(*state)
-        kept: Tensor = state[1]
-        return kept & (kept.cumsum(0) <= enough)
+        every = torch.ones_like(areas, dtype=torch.bool)[None]
+        return suppression.survivors(every, overlapping, self.options.post_nms_topn)[0]
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         pass

@@ -116,6 +116,12 @@ def width_and_height(
     return width, height
 
 
+def found_rows(rows: Tensor, kept: Tensor, numbers: Tensor) -> Tensor:
+    """The kept rows as (1, 1, D, 7). If there are none, each image's number and -1s."""
+    rows = torch.cat([rows.flatten(0, -2), torch.constant_pad_nd(numbers, (0, 6), -1)])
+    return rows[torch.cat([kept.flatten(), (~kept.any()).expand(numbers.shape[0])])][None, None]
+
+
 class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
     """The priors moved by the offsets, without boxes that overlap a better one of their class.
 
@@ -199,10 +205,7 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
             kept = kept & torch.zeros_like(kept).scatter(1, best, True)
         numbers = torch.arange(images, device=scores.device).to(scores.dtype)[:, None]
         heads = torch.broadcast_tensors(numbers[..., None], labels.to(scores.dtype), scores)
-        rows = torch.cat([torch.stack(heads, 3), boxes], 3).flatten(0, 2)
-        rows = torch.cat([rows, torch.constant_pad_nd(numbers, (0, 6), -1)])
-        wanted = torch.cat([kept.flatten(), (~kept.any()).expand(images)])
-        return [rows[wanted][None, None]]
+        return [found_rows(torch.cat([torch.stack(heads, 3), boxes], 3), kept, numbers)]
 
     def _decode(self, offsets: Tensor, priors: Tensor, variances: Tensor) -> Tensor:
         if not self._options.variance_encoded_in_target:

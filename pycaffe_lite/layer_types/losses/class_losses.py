@@ -13,6 +13,7 @@ from pycaffe_lite.core.labels import Classes, Divisor, counted, ignore_label, wi
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import blobs
+from pycaffe_lite.formats.dialects import WINDOWS, softmax_additions
 from pycaffe_lite.kernels import repeatable
 from pycaffe_lite.layer_types.losses.value_losses import Loss
 
@@ -31,6 +32,8 @@ class Labelled(Layer):
         return Classes.by_sample(shapes)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
+        if self.fork != WINDOWS and (added := softmax_additions(self.definition)):
+            raise DefinitionError(f"only the SoftmaxWithLoss of {WINDOWS} takes {added[0]}.")
         self.classes = self.find_classes(shapes)
         return super().top_shapes(shapes)
 

@@ -35,6 +35,12 @@ def log_classes(score: Score, shown: bool) -> None:
             glog.caffe("solver.cpp:540", f"class{label}: {number(value)}")
 
 
+def _log_masks(overlaps: list[float]) -> None:
+    for label, value in enumerate(overlaps):
+        glog.caffe("solver.cpp:650", f"Seg Classes {label} IOU : {number(value)}")
+    glog.caffe("solver.cpp:654", f"Seg mIOU : {number(sum(overlaps) / max(len(overlaps), 1))}")
+
+
 def _log_clipping(what: str, norm: float, limit: float, factor: float) -> None:
     glog.caffe(
         "sgd_solver.cpp:92",
@@ -61,6 +67,9 @@ class CaffeLog(Listener[Solver]):
     def test_finished(self, solver: Solver, index: int, loss: float, scores: list[Score]) -> None:
         if solver.options.test_compute_loss:
             glog.caffe("solver.cpp:384", f"Test loss: {number(loss)}")
+        if solver.options.eval_type == "detection_segmentation":
+            _log_masks([score.value for score in scores if score.classes is None])
+            scores = [score for score in scores if score.classes is not None]
         log_test_scores(scores, solver.options.show_per_class_result)
 
     def test_interrupted(self, solver: Solver) -> None:

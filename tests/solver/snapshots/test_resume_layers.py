@@ -47,6 +47,10 @@ DEPTHWISE = (
     'convolution_param { num_output: 4 group: 4 kernel_size: 3 weight_filler { type: "xavier" } }'
 )
 PRIORS = layer("PriorBox", "prior_box_param { min_size: 2 variance: 0.1 }", ("x", "data"), "priors")
+ANCHOR = "num_classes: 1 num_box: 1 biases: [1, 1]"
+RESCALE = "label_specific_rescale_param { positive_weight_base: 1 gamma: 1 }"
+LARGE_MARGIN = """largemargin_inner_product_param {
+  num_output: 3 type: TRIPLE gamma: 1 weight_filler { type: "xavier" } }"""
 # For the layers with several bottoms, and the options with state, that no recorded case has.
 OWN = {
     "Axpy": dummy("a", [2, 4, 1, 1]) + layer("Axpy", bottoms=("a", "x", "data")),
@@ -99,6 +103,25 @@ OWN = {
         "h",
     )
     + layer("BeamSearchNode", 'top: ["words", "word"] beam_search_param { beam_size: 2 }', ("h",)),
+    "GlobalLSEMargin": layer("Flatten", top="flat")
+    + layer("TanH", "", ("flat",), "cos")
+    + dummy("label", [2], "value: 1")
+    + layer("LabelSpecificRescale", RESCALE, ("cos", "label"), "a")
+    + layer("CosinAddm", "", ("a", "label"), "b")
+    + layer("LabelMargin", "label_margin_param { bias: 0.5 }", ("b", "label"), "c")
+    + layer("GlobalLSEMargin", "scale_param { filler { value: 2 } }", ("c", "label")),
+    "LargeMarginInnerProduct": dummy("label", [2], "value: 1")
+    + layer("LargeMarginInnerProduct", LARGE_MARGIN, ("x", "label"), "scores")
+    + layer("Softmax", "", ("scores",), "p")
+    + layer("Power", "power_param { scale: 0.5 }", ("p",), "cos")
+    + layer("CombinedMargin", "combined_margin_param { m1: 1 }", ("cos", "label"))
+    + dummy("box", [2, 3])
+    + layer("MTCNNEuclideanLoss", "loss_param { ignore_label: 0 }", ("cos", "box", "label"), "l2"),
+    "Hotspot": layer("Flatten", top="points")
+    + layer("Hotspot", "hotspot_param { data_height: 9 data_width: 9 }", ("points", "data")),
+    "YoloDetectionOutput": layer("TanH")
+    + dummy("map", [1, 6, 2, 2])
+    + layer("YoloDetectionOutput", f"yolo_detection_output_param {{ {ANCHOR} }}", ("map",), "b"),
     "PriorBox": layer("TanH") + PRIORS,
     "ROIPooling": dummy("rois", [3, 5], "value: 1")
     + layer("ROIPooling", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }", ("x", "rois")),
@@ -107,6 +130,9 @@ OWN = {
 # These need a script or files of their own. Their tests are below, and in test_resume.py.
 APART = {"VideoData", "MemoryData", "Python", "TFRecordData"}
 APART |= {"DetectNetTransformation"}  # in test_detectnet.py
+# These are resumed in tests/layer_types/test_face_data.py and test_yolo_data.py.
+APART |= {"MTCNNData", "MultiLabelImageData", "Yolov3", "RegionLoss", "YoloSeg"}
+APART |= {"AssistedExcitation", "Yolov3DetectionOutput", "EvalDetection", "SegmentationEvaluate"}
 
 
 def words(case):

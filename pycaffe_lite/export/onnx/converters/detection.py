@@ -11,7 +11,7 @@ from pycaffe_lite.export.onnx.graph import BOOL, FLOAT, INT64, Graph, converts, 
 from pycaffe_lite.formats import schema
 from pycaffe_lite.layer_types.forks import ssd
 
-_NONE = float(np.finfo(np.float32).min)  # the score of a box that is out
+NO_SCORE = float(np.finfo(np.float32).min)  # the score of a box that is out
 
 
 @converts(ssd.PriorBox)
@@ -32,7 +32,7 @@ def detection_output(
     labels = np.arange(classes, dtype=np.float32)[:, None]
     searched = (labels != options.background_label_id) & (layer.top_k != 0)
     valid = g.op("And", g.op("Greater", scores, layer.least_score), searched)
-    scores, order = g.ops("TopK", 2, g.op("Where", valid, scores, _NONE), [most])
+    scores, order = g.ops("TopK", 2, g.op("Where", valid, scores, NO_SCORE), [most])
 
     boxes = _decode(g, layer, g.op("Reshape", offsets, [0, count, layer.box_sets, 4]), priors)
     boxes = g.op("Clip", boxes, 0, 1) if options.clip else boxes
@@ -42,26 +42,37 @@ def detection_output(
 
     low, high = g.ops("Split", 2, g.op("Reshape", boxes, [-1, most, 4]), axis=2)
     lists = g.op("Reshape", scores, [-1, most])
-    adapts = options.nms_param.eta < 1 and layer.overlap > 0.5
-    given = (g, layer, low, g.op("Max", low, high), lists)  # An inverted box has no area.
-    kept = _suppress_in_a_loop(*given) if adapts else _suppress(*given, most)
+    high = g.op("Max", low, high)  # An inverted box has no area.
+    if options.nms_param.eta < 1 and layer.overlap > 0.5:
+        kept = _suppress_in_a_loop(g, layer, low, high, lists)
+    else:
+        kept = suppress(g, layer.overlap, g.op("Concat", low, high, axis=2), lists, most)
     kept = g.op("Reshape", kept, [-1, classes * most])
     if 0 <= options.keep_top_k < classes * most:
-        ranked = g.op("Where", kept, g.op("Flatten", scores), _NONE)
+        ranked = g.op("Where", kept, g.op("Flatten", scores), NO_SCORE)
         best = g.ops("TopK", 2, ranked, [max(options.keep_top_k, 1)])[1]
         marks = g.filled(best, np.bool_(options.keep_top_k > 0))
         among_best = g.op("ScatterElements", g.filled(kept, np.False_), best, marks, axis=1)
         kept = g.op("And", kept, among_best)
 
-    images = g.op("Gather", g.op("Shape", scores), np.int64(0))
-    numbers = g.unsqueeze(g.op("Range", 0, g.cast(images, FLOAT), 1), [1])
+    numbers = image_numbers(g, scores)
     heads = [g.filled(scores, each) for each in (g.unsqueeze(numbers, [2]), labels)]
     rows = g.op("Concat", *(g.unsqueeze(each, [3]) for each in (*heads, scores)), boxes, axis=3)
+    return found_rows(g, rows, kept, numbers)
+
+
+def image_numbers(g: Graph, scores: str) -> str:
+    """As a column."""
+    images = g.op("Gather", g.op("Shape", scores), np.int64(0))
+    return g.unsqueeze(g.op("Range", 0, g.cast(images, FLOAT), 1), [1])
+
+
+def found_rows(g: Graph, rows: str, kept: str, numbers: str) -> str:
     blank_rows = g.op("Pad", numbers, [0, 0, 0, 6], -1)  # Caffe's result if nothing is found
     rows = g.op("Concat", g.op("Reshape", rows, [-1, 7]), blank_rows, axis=0)
     kept = g.op("Reshape", kept, [-1])
     nothing = g.op("Less", g.op("ReduceMax", g.cast(kept, FLOAT)), 1)
-    wanted = g.op("Concat", kept, g.op("Expand", nothing, g.unsqueeze(images, [0])), axis=0)
+    wanted = g.op("Concat", kept, g.op("Expand", nothing, g.size(numbers, 0)), axis=0)
     return g.unsqueeze(g.op("Compress", rows, wanted, axis=0), [0, 1])
 
 
@@ -84,13 +95,11 @@ def _decode(g: Graph, layer: Layer, offsets: str, priors: str) -> str:
     return g.op("Concat", g.op("Sub", centre, half), g.op("Add", centre, half), axis=3)
 
 
-def _suppress(
-    g: Graph, layer: ssd.DetectionOutput, low: str, high: str, scores: str, most: int
-) -> str:
+def suppress(g: Graph, overlap: float, boxes: str, scores: str, most: int) -> str:
     """Which boxes stay. Each list counts as an image with one class."""
-    boxes, limit = g.op("Concat", low, high, axis=2), np.full(1, min(layer.overlap, 1.0))
+    limit = np.full(1, min(overlap, 1.0))
     # OpenCV takes no negative scores. The lists are sorted, so falling ranks do as well.
-    ranks = g.op("Where", g.op("Greater", scores, _NONE), np.arange(most, 0.0, -1), 0)
+    ranks = g.op("Where", g.op("Greater", scores, NO_SCORE), np.arange(most, 0.0, -1), 0)
     ranks, least = g.unsqueeze(ranks, [1]), np.full(1, 0.5)
     chosen = g.op("NonMaxSuppression", boxes, ranks, [most], limit, least)
     places = g.op("Gather", chosen, [0, 2], axis=1)
@@ -126,5 +135,5 @@ def _suppress_in_a_loop(
         return [go_on, left, kept, worst, limit]
 
     body = g.body([(INT64, 0), (BOOL, 0), (BOOL, 2), (BOOL, 2), (FLOAT, 2), (FLOAT, 0)], turn)
-    start = [g.op("Greater", scores, _NONE), g.filled(scores, np.False_), g.filled(scores, 0)]
+    start = [g.op("Greater", scores, NO_SCORE), g.filled(scores, np.False_), g.filled(scores, 0)]
     return g.ops("Loop", 4, "", np.True_, *start, layer.overlap, body=body)[1]

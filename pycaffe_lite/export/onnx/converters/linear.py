@@ -37,6 +37,7 @@ def inner_product(g: Graph, layer: linear.InnerProduct, x: str, *others: str) ->
 def inner_distance(g: Graph, layer: metric_learning.InnerDistance, x: str, *others: str) -> str:
     gaps = g.op("Sub", g.unsqueeze(_rows(g, layer, x), [1]), _matrix(g, layer, others, False))
     y = g.op("ReduceL1" if layer.l1 else "ReduceSumSquare", gaps, axes=[2], keepdims=0)
+    y = g.op("Add", y, g.param(layer, 1)) if layer.params[1:] else y
     return y if layer.axis == 1 else g.reshape(y, g.top[0])
 
 
