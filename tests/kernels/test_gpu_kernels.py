@@ -36,7 +36,12 @@ class Faults(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in NAMES if n.startswith(("layers", "fork", "segmentation", "edges"))]
+    "name",
+    [
+        n
+        for n in NAMES
+        if n.startswith(("layers", "fork", "segmentation", "edges", "detection", "ocr"))
+    ],
 )
 def test_each_layer_gives_caffes_log_with_kernels_that_repeat(name, cli, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)

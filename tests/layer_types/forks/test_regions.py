@@ -192,3 +192,15 @@ def test_the_second_forks_focal_loss(gamma):
 def test_refusals(kind, options, shapes, words):
     with pytest.raises(DefinitionError, match=words):
         one_layer(kind, options, x=(1, 4, 2, 2), **dict(zip("ab", shapes, strict=False)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("ROIPooling", "roi_pooling_param { pooled_size: 2 }"),
+        ("PSROIPooling", "psroi_pooling_param { output_dim: 1 group_size: 2 spatial_scale: 1 }"),
+    ],
+)
+def test_an_image_may_have_no_regions(kind, options):
+    y, dx = passes(one_layer(kind, options, x=(1, 4, 3, 3), r=(0, 5)))
+    assert len(y) == 0 and not dx.any()
