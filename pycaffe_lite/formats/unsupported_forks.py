@@ -16,7 +16,6 @@ _HARMLESS = {
     "DataParameter": "task_class_num=1 threads parser_threads precache",
     "BeamSearchParameter": "ignore_label",
     "DenseBlockParameter": "gpuIdx workspace_MB BC_ultra_space_efficient",
-    "DetectionOutputParameter": "visualize visualize_threshold save_file",
     "DropoutParameter": "random_seed=-1",
     "ImageDataParameter": "threads cache precache task_class_num=1",
     "InnerProductParameter": "relu=false",

@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from pycaffe_lite.legacy import adapted
+from pycaffe_lite.legacy.python2 import importer
 
 _SET_BY_US = "PYCAFFE_LITE_ROOTS"
 _NAMES = ("CAFFE_ROOT", "CAFFE_HOME", "CAFFE_DIR", "CAFFE_PATH")
@@ -51,7 +52,8 @@ class _ForksModules:
         if name.rpartition(".")[0] != "caffe":
             return None
         places = [*sys.path, str(Path(os.environ.get(_NAMES[0], "."), "python"))]
-        return PathFinder.find_spec(name, [str(Path(place, "caffe")) for place in places])
+        folders = [str(Path(place, "caffe")) for place in places]
+        return importer.adapt(PathFinder.find_spec(name, folders))
 
 
 _FINDER = _ForksModules()

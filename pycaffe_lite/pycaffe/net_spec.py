@@ -68,14 +68,29 @@ class NetSpec:
     def __setitem__(self, name: str, top: Top | Function) -> None:
         self.tops[name] = top
 
+    def __delitem__(self, name: str) -> None:
+        del self.tops[name]
+
     def __contains__(self, name: str) -> bool:
         return name in self.tops
 
     def __getattr__(self, name: str) -> Any:
         tops = vars(self).get("tops", {})
-        if name not in tops:
-            raise AttributeError(f'the NetSpec has no top "{name}".{did_you_mean(name, tops)}')
-        return tops[name]
+        if name in tops:
+            return tops[name]
+        if name in ("keys", "vals", "update"):  # SSD's methods. A top of that name comes first.
+            return getattr(self, f"_{name}")
+        raise AttributeError(f'the NetSpec has no top "{name}".{did_you_mean(name, tops)}')
+
+    def _keys(self) -> list[str]:
+        return list(self.tops)
+
+    def _vals(self) -> list[Top | Function]:
+        return list(self.tops.values())
+
+    def _update(self, name: str, params: dict[str, Any]) -> None:
+        top = self.tops[name]
+        (top.fn if isinstance(top, Top) else top).params.update(params)
 
     __setattr__ = __setitem__
 

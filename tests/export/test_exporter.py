@@ -285,8 +285,8 @@ def test_an_lstm_goes_on_from_call_to_call_with_exposed_states(cli):
 def test_unknown_options_matter_only_in_the_layers_that_stay(cli):
     net, x = randomized(DEPLOY), normal(1, 3, 6, 6)
     write_database()
-    source = data_layer("resize_param { height: 6 }", "annotated_data_param { }")
-    loss = layer("MultiBoxLoss", "fc label", "loss", "multibox_loss_param { loc_weight: 1 }")
+    source = data_layer("warp_param { height: 6 }", "annotated_cloud_param { }")
+    loss = layer("CloudLoss", "fc label", "loss", "cloud_loss_param { loc_weight: 1 }")
     Path("net.prototxt").write_text(source + BODY + loss)
     assert "it has unknown options, which may change it" in cli(*EXPORT, "net.onnx").refusal()
     arguments = (*EXPORT, "net.onnx", "--input_shape", "1,3,6,6")

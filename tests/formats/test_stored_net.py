@@ -103,7 +103,14 @@ def test_old_formats(old):
         ("Interp", block(143, integer(1, 9)), "interp_param { height: 9 }", 0, 0),
         ("ShuffleChannel", block(164, integer(1, 3)), "shuffle_channel_param { group: 3 }", 0, 1),
         ("FocalLoss", block(147, b"\x0d" + struct.pack("<f", 2)), "focal_loss_param { }", 1, 0),
-        ("AnnotatedData", block(200, block(2, b"labels.txt")), "", 1, 0),
+        (
+            "AnnotatedData",
+            block(200, block(2, b"a")),
+            'annotated_data_param { label_map_file: "a" }',
+            0,
+            0,
+        ),
+        ("Data", block(200, block(2, b"labels.txt")), "", 1, 0),
         ("ReLU", block(145, integer(2, 1)), "", 1, 0),
         ("Pooling", block(121, integer(13, 0)), "pooling_param { }", 1, 0),  # `ceil_mode: false`
         ("Pooling", block(121, integer(13, 1)), "pooling_param { round_mode: FLOOR }", 0, 1),

@@ -117,6 +117,24 @@ def test_a_signal_reaches_the_script_itself():
         assert (number, child.wait(60)) == (child.pid, 9)
 
 
+def test_ssds_helpers_are_translated_and_find_its_net_spec():
+    Path("python/caffe").mkdir(parents=True)
+    Path("python/caffe/model_libs.py").write_text("assert len > 0\nLAST = lambda n: n.keys()[-1]")
+    write(
+        main_py="""if True:
+            from caffe import NetSpec, layers as L
+            from caffe.model_libs import LAST
+            n = NetSpec()
+            n.a, n.b = L.Input(), L.Input()
+            del n["b"]
+            n.update(LAST(n), {"shape": {"dim": 7}})
+            n.update = L.ReLU(n.vals()[0])
+            print LAST(n), n.update.to_proto().layer[0].input_param.shape[0].dim[0]
+        """
+    )
+    assert subprocess.check_output([*RUN, "main.py"], text=True) == "update 7\n"
+
+
 def test_a_python_script_starts_tools_and_finds_caffes_tree():
     Path("src/caffe/proto").mkdir(parents=True)
     Path("python/caffe").mkdir(parents=True)

@@ -55,8 +55,8 @@ def test_everything_unsupported_is_listed_at_once(cli):
     write_recipe(
         'layer { name: "a" type: "Convolutoin" }\n'
         'layer { name: "b" type: "ReLU" relu_param { negative_slop: 1 } }\n'
-        'layer { name: "c" type: "MultiBoxLoss"\n multibox_loss_param { } }\n'
-        'layer { name: "d" type: "MultiBoxLoss" }\n',
+        'layer { name: "c" type: "TRT"\n trt_param { } }\n'
+        'layer { name: "d" type: "TRT" }\n',
         momentun=1,
     )
     out = check(cli, "solver.prototxt", status=1)
@@ -64,8 +64,8 @@ def test_everything_unsupported_is_listed_at_once(cli):
         r'solver.prototxt:9: .*"momentum"',
         r'net.prototxt:1: .*Did you mean "Convolution"',
         r'net.prototxt:2: .*"negative_slope"',
-        r"net.prototxt:3: .*comes from SSD.*also used on line 5",
-        r"net.prototxt:4: .*multibox_loss_param.*comes from SSD",
+        r"net.prototxt:3: .*comes from NVCaffe.*also used on line 5",
+        r"net.prototxt:4: .*trt_param.*comes from NVCaffe",
     ):
         assert re.search(pattern, out)
 

@@ -52,6 +52,8 @@ class DetectionEvaluate(Layer, kind="DetectionEvaluate", fork=SSD):
 
     def setup(self, shapes: Shapes) -> None:
         self._sizes = lists.read_sizes(self._options.name_size_file) if self.opens_files() else []
+        if self.opens_files() and not self._sizes:
+            self.warn("its name_size_file is empty, so overlaps are not measured in pixels.")
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         ssd_boxes.check_rows(shapes[0], 7, "detections")

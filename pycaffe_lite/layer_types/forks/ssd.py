@@ -146,6 +146,10 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
     def configure(self) -> None:
         self._options = options = self.definition.detection_output_param
         self.classes = positive(options, "num_classes")
+        if options.visualize:
+            self.warn(
+                "visualize is ignored, and so is save_file. `predict --draw` draws the boxes."
+            )
         self.box_sets = 1 if options.share_location else self.classes
         self.overlap: float = (
             options if options.HasField("nms_threshold") else options.nms_param
@@ -170,7 +174,10 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
                 return
             self.context.inputs.append(path)
         folder = paths.find_output(options.output_directory, self.place)
-        self._results = ResultFiles(self._options, folder, self.context.inputs)
+        try:
+            self._results = ResultFiles(self._options, folder, self.context.inputs)
+        except DefinitionError as error:
+            self.warn(f"its detections are not saved: {error}")
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         ssd_boxes.check_predictions(shapes, self.box_sets, self.classes)

@@ -77,7 +77,7 @@ def import_layer(name: str) -> ModuleType:
     was_installed = _FINDER in sys.meta_path
     install()
     try:
-        return import_users(name, _adapt)
+        return import_users(name, adapt)
     finally:
         if state.has_translated and state.main is None:
             adapted.report()
@@ -144,7 +144,8 @@ class _Loader(SourceFileLoader):
         return code
 
 
-def _adapt(spec: ModuleSpec | None) -> ModuleSpec | None:
+def adapt(spec: ModuleSpec | None) -> ModuleSpec | None:
+    """Have a module of Python 2 translated when it loads."""
     if spec and spec.origin and type(spec.loader) is SourceFileLoader:
         path = Path(spec.origin)
         if not evidence.is_installed(path) and _is_python_2(path.resolve()):
@@ -156,7 +157,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> ModuleSpec | None:
-        return _adapt(PathFinder.find_spec(name, path, target))
+        return adapt(PathFinder.find_spec(name, path, target))
 
 
 _FINDER = _Finder()
