@@ -206,7 +206,7 @@ def test_image_data_resizes_too():
     ("text", "words"),
     [
         (source("resize_param { height: 4 }"), "needs a height and a width"),
-        (source("resize_param { height: 4 width: 4 }" * 2), "one resize_param, not 2"),
+        (source("resize_param { height: 4 width: 4 }" * 2, kind="Data"), "one resize_param, not 2"),
         (source("resize_param { height: 4 width: 4 }"), 'record "00000000": .* with --encoded'),
         (source("crop_h: 4"), "must be set together"),
         (source("noise_param { convert_to_lab: true }"), "convert_to_lab is not supported"),
