@@ -19,9 +19,8 @@ from pycaffe_lite.export.target import Target, WeightsTarget
 from pycaffe_lite.export.trained_net import Loaded
 from pycaffe_lite.export.verifier import Difference, Inputs, NoDetectionsError, Verifier
 from pycaffe_lite.formats.blobs import Floats
+from pycaffe_lite.layer_types.forks.ssd import Detector
 from pycaffe_lite.net.layer_probe import traits_of
-
-_MOST_CANDIDATES = 100  # of a class, where no threshold thins them out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +65,9 @@ class Conversion:
             "export without confidence_threshold."
         )
         draft = loaded.draft.with_arrays_of(loaded.net)
-        for layer in (each.message for each in draft.layers if traits_of(each.message).detects):
-            options = layer.detection_output_param
-            options.ClearField("confidence_threshold")
-            if not options.HasField("top_k") and options.nms_param.top_k < 1:
-                options.nms_param.top_k = _MOST_CANDIDATES
+        for layer in (each.message for each in draft.layers):
+            if issubclass(kind := traits_of(layer), Detector):
+                kind.find_more(layer)
         loaded = loaded._replace(draft=draft, net=draft.build(loaded.net.context))
         with _written(twin := self.target(loaded), path) as file:
             return self._compare(twin, file, loaded)

@@ -11,6 +11,17 @@ from torch import Tensor
 _BOXES_AT_ONCE = 128
 
 
+def repeated(
+    unfinished: Callable[..., Tensor], turn: Callable[..., Any], state: tuple[Tensor, ...]
+) -> tuple[Tensor, ...]:
+    """A `while` loop that torch.export can trace."""
+    if torch.compiler.is_compiling():
+        return tuple(torch.while_loop(unfinished, turn, state))
+    while unfinished(*state):
+        state = turn(*state)
+    return state
+
+
 def survivors(
     candidates: Tensor, overlapping: Callable[[Tensor], Tensor], enough: int | None = None
 ) -> Tensor:
@@ -33,11 +44,5 @@ def survivors(
         new = torch.zeros_like(kept).scatter(1, first, free)
         return left & ~new & ~(over & free[..., None]).any(1), kept | new
 
-    state: Any = candidates, torch.zeros_like(candidates)
-    if torch.compiler.is_compiling():
-        state = torch.while_loop(unfinished, turn, state)
-    else:
-        while unfinished(*state):
-            state = turn(*state)
-    kept: Tensor = state[1]
+    kept = repeated(unfinished, turn, (candidates, torch.zeros_like(candidates)))[1]
     return kept if enough is None else kept & (kept.cumsum(1) <= enough)

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pycaffe_lite import DataError, DefinitionError
+from pycaffe_lite import DataError, DefinitionError, export_model
 from pycaffe_lite.data import images
 from pycaffe_lite.data.sources.db import databases
 from pycaffe_lite.formats.caffe_pb2 import AnnotatedDatum
 from pycaffe_lite.rng import RandomStream
 
-from support import build_net
+from support import build_net, input_layer
+from support.exports import randomized
 from support.passes import assert_source_resumes, batches_of
 
 SIZES = " ".join(f"resize_param {{ prob: 0.5 height: {n} width: {n} }}" for n in (16, 24))
@@ -169,3 +170,23 @@ def test_intels_yolo_trains_and_resumes(cli):
     text += layer("RegionLoss", "x label", "loss", f"region_loss_param {{ {anchors} }}")
     marks = f"eval_detection_param {{ num_object: 5 nms: 0.4 {anchors} }}"
     assert_source_resumes(cli, text + layer("EvalDetection", "x label", "marks", marks))
+
+
+def write_detector(threshold):
+    options = f"num_classes: 2 num_box: 1 biases: [1, 1] confidence_threshold: {threshold}"
+    found = layer("YoloDetectionOutput", "x", "y", f"yolo_detection_output_param {{ {options} }}")
+    randomized(input_layer(data=(1, 3, 16, 16)) + convolution("x", 7) + found)
+
+
+def test_predict_names_the_classes(cli):
+    write_detector(0)
+    Path("a.png").write_bytes(images.encode(np.full((3, 16, 16), 9, np.uint8), "png"))
+    Path("names").write_text("cat\ndog\n")
+    flags = ("--labels", "names", "--threshold", 0, "--scale", 0.01, "--output", "out.csv")
+    cli("predict", "--model", "net.prototxt", "--weights", "net.caffemodel", *flags, "a.png").ok()
+    assert re.search("a.png,(cat|dog),", Path("out.csv").read_text())
+
+
+def test_an_export_that_finds_nothing_is_verified_without_the_threshold():
+    write_detector(2)
+    assert export_model("net.prototxt", "net.caffemodel", "net.onnx").relative_difference < 1e-5

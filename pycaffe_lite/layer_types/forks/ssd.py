@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,10 +15,13 @@ from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.data.detection.results import ResultFiles
 from pycaffe_lite.errors import DefinitionError, printable
 from pycaffe_lite.formats import paths, schema
-from pycaffe_lite.formats.caffe_pb2 import PriorBoxParameter
+from pycaffe_lite.formats.caffe_pb2 import LayerParameter, PriorBoxParameter
 from pycaffe_lite.formats.dialects import SSD
 from pycaffe_lite.formats.run_state import Stateful
+from pycaffe_lite.kernels import suppression
 from pycaffe_lite.layer_types.forks import ssd_boxes
+
+_MOST_CANDIDATES = 100  # of a class, where no threshold thins them out
 
 
 class Permute(Layer, kind="Permute", fork=SSD):
@@ -122,7 +124,24 @@ def found_rows(rows: Tensor, kept: Tensor, numbers: Tensor) -> Tensor:
     return rows[torch.cat([kept.flatten(), (~kept.any()).expand(numbers.shape[0])])][None, None]
 
 
-class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
+class Detector(Layer):
+    """Its top holds rows of image, class, score and corners."""
+
+    discontinuous = detects = True
+    data_dependent_axis = 2
+
+    @classmethod
+    def classes_in(cls, layer: LayerParameter) -> tuple[int, int]:
+        """How many numbers of classes there are, and which of them is the background's."""
+        raise NotImplementedError
+
+    @classmethod
+    def find_more(cls, layer: LayerParameter) -> None:
+        """Change the definition, so that it gives boxes whatever their scores."""
+        raise NotImplementedError
+
+
+class DetectionOutput(Detector, kind="DetectionOutput", fork=SSD):
     """The priors moved by the offsets, without boxes that overlap a better one of their class.
 
     With the default `code_type`, box = prior + variance offset.
@@ -138,9 +157,19 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
 
     bottom_count = (3, 4)
     label_bottoms = (0, 1, 2)
-    discontinuous = True
-    data_dependent_axis = 2
-    detects = True
+
+    @classmethod
+    def classes_in(cls, layer: LayerParameter) -> tuple[int, int]:
+        options = layer.detection_output_param
+        return options.num_classes, options.background_label_id
+
+    @classmethod
+    def find_more(cls, layer: LayerParameter) -> None:
+        options = layer.detection_output_param
+        options.ClearField("confidence_threshold")
+        if not options.HasField("top_k") and options.nms_param.top_k < 1:
+            options.nms_param.top_k = _MOST_CANDIDATES
+
     _results: ResultFiles | None = None
 
     def configure(self) -> None:
@@ -244,11 +273,5 @@ class DetectionOutput(Layer, kind="DetectionOutput", fork=SSD):
             return rest & ~(worst > limit), kept | (left & ~rest), worst, limit
 
         limit = areas.new_full((), self.overlap)
-        state: Any = (candidates, torch.zeros_like(candidates), torch.zeros_like(areas), limit)
-        if torch.compiler.is_compiling():
-            state = torch.while_loop(unfinished, turn, state)
-        else:
-            while unfinished(*state):
-                state = turn(*state)
-        kept: Tensor = state[1]
-        return kept
+        state = (candidates, torch.zeros_like(candidates), torch.zeros_like(areas), limit)
+        return suppression.repeated(unfinished, turn, state)[1]

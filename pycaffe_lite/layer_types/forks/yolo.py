@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -14,12 +15,13 @@ from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.caffe_pb2 import (
+    LayerParameter,
     YoloDetectionOutputParameter,
     Yolov3DetectionOutputParameter,
 )
 from pycaffe_lite.formats.dialects import YOLO
 from pycaffe_lite.kernels import centred_boxes, suppression
-from pycaffe_lite.layer_types.forks.ssd import found_rows
+from pycaffe_lite.layer_types.forks.ssd import Detector, found_rows
 
 
 def anchor_sizes(biases: Sequence[float], chosen: Sequence[int]) -> Floats:
@@ -104,14 +106,21 @@ class Reorg(Layer, kind="Reorg", fork=YOLO):
             bottom[0].clear_diff()
 
 
-class Detections(Layer):
+class Detections(Detector):
     """Decodes maps of predictions, and keeps the best boxes."""
 
-    discontinuous = detects = True
-    data_dependent_axis = 2
+    options_name: ClassVar[str]
     options: YoloDetectionOutputParameter | Yolov3DetectionOutputParameter
     least_score: float  # that a box may have
     softmax: bool  # over the classes, and not a sigmoid for each
+
+    @classmethod
+    def classes_in(cls, layer: LayerParameter) -> tuple[int, int]:
+        return getattr(layer, cls.options_name).num_classes + 1, 0
+
+    @classmethod
+    def find_more(cls, layer: LayerParameter) -> None:
+        getattr(layer, cls.options_name).confidence_threshold = 0
 
     def anchors_for(self, index: int, shape: Shape) -> Floats:
         """For that bottom, in shares of the image."""
@@ -162,7 +171,7 @@ class YoloDetectionOutput(Detections, kind="YoloDetectionOutput", fork=YOLO):
     """
 
     bottom_count = (1, 2)
-    softmax = True
+    options_name, softmax = "yolo_detection_output_param", True
 
     def configure(self) -> None:
         self.options = self.definition.yolo_detection_output_param
@@ -187,7 +196,7 @@ class Yolov3DetectionOutput(Detections, kind="Yolov3DetectionOutput", fork=YOLO)
 
     bottom_count = (1, None)
     options: Yolov3DetectionOutputParameter
-    softmax = False
+    options_name, softmax = "yolov3_detection_output_param", False
 
     def configure(self) -> None:
         self.options = options = self.definition.yolov3_detection_output_param

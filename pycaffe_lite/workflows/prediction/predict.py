@@ -13,6 +13,8 @@ from pycaffe_lite import glog
 from pycaffe_lite.errors import DataError, DefinitionError, OutputError, one_line
 from pycaffe_lite.formats import output_files, own_inputs
 from pycaffe_lite.formats.paths import following_data
+from pycaffe_lite.layer_types.forks.ssd import Detector
+from pycaffe_lite.net.layer_probe import traits_of
 from pycaffe_lite.runtime.arguments import File, Files, stage_list
 from pycaffe_lite.workflows.prediction import (
     batching,
@@ -175,8 +177,9 @@ class _Reader:
         if net.detects:
             if is_for_arrays:
                 raise OutputError("boxes go into a .csv file. For an .npz file, name --blobs.")
-            options = net.head_layer.detection_output_param
-            self._names = class_names.read(path, options.num_classes, options.background_label_id)
+            kind = traits_of(net.head_layer)
+            assert issubclass(kind, Detector)
+            self._names = class_names.read(path, *kind.classes_in(net.head_layer))
         elif self.finds:
             count, places = net.class_count()
             self.finds = count > 1 and places == 1

@@ -325,7 +325,7 @@ def _gives_maps(report: CheckReport) -> bool:
     """Whether the net ends in neither classes for the whole image nor boxes."""
     rows = [row for row in list(report.tables.values())[-1] if row.tops]
     head = ([row for row in rows if row.kind == "Softmax"] or rows)[-1]
-    has_boxes = any(row.kind == "DetectionOutput" for row in rows)
+    has_boxes = any(traits_of(LayerParameter(type=row.kind)).detects for row in rows)
     return not has_boxes and math.prod((head.tops[0][1] or ())[2:]) > 1
 
 
