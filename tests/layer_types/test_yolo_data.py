@@ -190,3 +190,14 @@ def test_predict_names_the_classes(cli):
 def test_an_export_that_finds_nothing_is_verified_without_the_threshold():
     write_detector(2)
     assert export_model("net.prototxt", "net.caffemodel", "net.onnx").relative_difference < 1e-5
+
+
+@pytest.mark.parametrize("name", ["Yolo", "Yolov3"])
+def test_an_export_ranks_nearly_equal_scores_as_we_do(name):
+    options = "num_classes: 2 num_box: 1 biases: [2, 2] confidence_threshold: 0"
+    options += " mask: 0 anchors_scale: 1 mask_group_num: 1" * (name == "Yolov3")
+    text = input_layer(data=(1, 7, 20, 20))
+    text += layer("Power", "data", "x", "power_param { scale: 1e-5 shift: -0.3 }")
+    block = f"{name.lower()}_detection_output_param {{ {options} nms_threshold: 0.2 }}"
+    randomized(text + layer(f"{name}DetectionOutput", "x", "y", block))
+    assert export_model("net.prototxt", "net.caffemodel", "net.onnx").relative_difference < 1e-5

@@ -148,9 +148,11 @@ class Detections(Detector):
         pairs = zip(maps, self._anchors, strict=True)
         boxes = torch.cat([centred_boxes.decoded(x, a.to(x)).flatten(1, 3) for x, a in pairs], 1)
         cells = torch.cat([each[..., 4:].flatten(1, 3) for each in maps], 1)
-        classes = cells[..., 1:]
-        scores, labels = (classes.softmax(2) if self.softmax else classes.sigmoid()).max(2)
-        scores = scores * cells[..., 0].sigmoid()
+        # In float64, so that every device and export ranks nearly equal scores alike.
+        classes = cells[..., 1:].double()
+        best, labels = classes.max(2)
+        chance = classes.softmax(2).amax(2) if self.softmax else best.sigmoid()
+        scores = (chance * cells[..., 0].double().sigmoid()).to(cells.dtype)
         boxes, scores, labels, kept = best_boxes(
             boxes, scores, labels, scores >= self.least_score, self.options.nms_threshold
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from onnx import TensorProto
 
 from pycaffe_lite.export.onnx.converters.detection import (
     NO_SCORE,
@@ -38,12 +39,11 @@ def detections(g: Graph, layer: yolo.Detections, *maps: str) -> str:
     )
     centres = g.op("Div", g.op("Add", g.op("Sigmoid", g.slice(cells, 2, 0, 2)), places), grids)
     half = g.op("Mul", g.op("Exp", g.slice(cells, 2, 2, 4)), sizes / 2)
-    classes = g.slice(cells, 2, 5)
-    classes = g.op("Softmax", classes, axis=2) if layer.softmax else g.op("Sigmoid", classes)
+    classes, sure = g.slice(cells, 2, 5), g.cast(g.slice(cells, 2, 4, 5), TensorProto.DOUBLE)
     labels = g.affine(g.cast(g.op("ArgMax", classes, axis=2), FLOAT), 1, 1)
-    scores = g.op(
-        "Mul", g.op("ReduceMax", classes, axes=[2]), g.op("Sigmoid", g.slice(cells, 2, 4, 5))
-    )
+    classes = g.cast(classes, TensorProto.DOUBLE)
+    classes = g.op("Softmax", classes, axis=2) if layer.softmax else g.op("Sigmoid", classes)
+    scores = g.cast(g.op("Mul", g.op("ReduceMax", classes, axes=[2]), g.op("Sigmoid", sure)), FLOAT)
     numbers = image_numbers(g, scores)
     heads = [g.filled(scores, g.unsqueeze(numbers, [2])), labels, scores]
     rows = g.op("Concat", *heads, g.op("Sub", centres, half), g.op("Add", centres, half), axis=2)
