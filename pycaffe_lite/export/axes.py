@@ -8,12 +8,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from pycaffe_lite import glog
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.export.plan import Plan, Step, Value
 from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.kernels.pooling_windows import Windows
+from pycaffe_lite.layer_types.pooling import Pooling
 
 Axis: TypeAlias = tuple[str, int]  # of an input
 _MOST_GROUPS_TRIED = 1500
+_BEYOND_ALL_STRIDES = 1024
 
 
 @dataclass(frozen=True)
@@ -90,19 +94,55 @@ def spatial_axes(plan: Plan) -> tuple[list[FreeAxis], str | None]:
     if not shapes or any(step.layer.time_first for step in plan.steps if _reads(step, plan)):
         return [], "the net has no input with a height and a width."
     first, found, why = next(iter(shapes.values())), [], None
-    names = ["width"] if len(first) == 3 else [*["depth"] * (len(first) - 4), "height", "width"]
-    for axis, (name, size) in enumerate(zip(names, first[2:], strict=True), 2):
-        members = [(blob, axis) for blob, shape in shapes.items() if shape[2:] == first[2:]]
+    names = [*(f"depth_{n}" for n in range(len(first) - 5, 0, -1)), "depth", "height", "width"]
+
+    plan.shapes(plan.declared)
+    accepted = _windows_outside(plan)
+
+    def free(name: str, *places: int) -> FreeAxis | str:
+        alike = [blob for blob, shape in shapes.items() if shape[2:] == first[2:]]
+        members, size = [(blob, axis) for blob in alike for axis in places], first[places[0]]
         # Odd and even, and not the same on both axes. Some nets take only multiples of a stride.
-        steps = ((1, 14, 8) if axis % 2 else (7, 2, 24)) + (16, 32, 64, 3, 5, size, 2 * size + 1)
-        sizes = list(dict.fromkeys(size + step for step in (0, *steps, 3 * size)))
-        faults = {n: objection(plan, resized(plan, dict.fromkeys(members, n))) for n in sizes}
+        steps = [0, *((1, 14, 8) if places[0] % 2 else (7, 2, 24)), 16, 32, 64, 3, 5, size]
+        # The last is so large that every size that follows it changes, whatever the strides.
+        steps += [2 * size + 1, 3 * size, _BEYOND_ALL_STRIDES]
+        sizes = list(dict.fromkeys(size + step for step in steps))
+        faults, poor = {}, set()
+        for n in sizes:
+            with glog.diverted():  # The layers would warn of sizes that nobody has asked for.
+                faults[n] = objection(plan, resized(plan, dict.fromkeys(members, n)))
+            if _windows_outside(plan) - accepted:
+                poor.add(n)
         working = [n for n in sizes if not faults[n]]
         if max(working, default=0) >= 2 * size:
-            found.append(FreeAxis(name, members, working, is_spatial=True))
+            to_run = [n for n in working if n not in poor and n != sizes[-1]] + [size] * 2
+            return FreeAxis(name, members, to_run[:3] + working, is_spatial=True)
+        return f"with the {name} {2 * size}: {faults[2 * size]}"
+
+    for axis, name in enumerate(names[2 - len(first) :], 2):
+        if isinstance(result := free(name, axis), FreeAxis):
+            found.append(result)
         else:
-            why = why or f"with the {name} {2 * size}: {faults[2 * size]}"
+            why = why or result
+    is_square = len(first) == 4 and first[2] == first[3]
+    if not found and is_square and isinstance(both := free("side", 2, 3), FreeAxis):
+        found.append(both)
     return found, why
+
+
+def _windows_outside(plan: Plan) -> set[tuple[Pooling, Windows]]:
+    """At the latest shapes. They give NaN or -3.4e38, which leaves nothing to compare."""
+    layers = (step.layer for step in plan.steps if isinstance(step.layer, Pooling))
+    return {(x, axis) for x in layers for axis in (x.rows, x.columns) if axis.last_is_outside}
+
+
+def gives_maps(plan: Plan, spatial: Sequence[FreeAxis]) -> bool:
+    """Whether the net is fully convolutional: its outputs are images that grow with the input."""
+    if [group.name for group in spatial] != ["height", "width"]:
+        return False
+    dims = dims_of_values(plan, spatial)
+    outputs = (dims[value] for value in plan.outputs.values())
+    return all(len(y) == 4 and sum(isinstance(n, Varying) for n in y) > 1 for y in outputs)
 
 
 def _reads(step: Step, plan: Plan) -> bool:

@@ -30,6 +30,7 @@ class Conversion:
     raw: Preprocessing | None
     tolerance: float
     dynamic_size: bool = False
+    has_chosen_size: bool = False
 
     def target(self, loaded: Loaded) -> Target:
         draft = loaded.draft.with_arrays_of(loaded.net)
@@ -46,15 +47,24 @@ class Conversion:
             doubled = {(name, 0): 2 * shape[0] for name, shape in plan.declared.items() if shape}
             if why := axes.objection(plan, axes.resized(plan, doubled)):
                 glog.warn(f"The batch size is fixed. With twice the batch: {why}")
-        if self.dynamic_size or self.kind.takes_any_size:
-            spatial, why = axes.spatial_axes(plan)
-            if self.dynamic_size and not spatial:
-                raise DefinitionError(f"--dynamic_size cannot be had: {why}")
-            if self.dynamic_size and why:
-                glog.warn(f"Only the {spatial[0].name} is free: {why}")
-            free += spatial
         told = preprocessing.in_words(plan.declared, loaded.data_layers, self.raw)
-        return self.kind(draft, plan, free, told)
+        return self.kind(draft, plan, free + self._spatial_axes(plan), told)
+
+    def _spatial_axes(self, plan: Plan) -> list[axes.FreeAxis]:
+        if self.dynamic_size:
+            spatial, why = axes.spatial_axes(plan)
+            if not spatial:
+                raise DefinitionError(f"--dynamic_size cannot be had: {why}")
+            if why:
+                free = " and the ".join(group.name for group in spatial)
+                glog.warn(f"--dynamic_size frees only the {free}: {why}")
+            return spatial
+        if self.kind.takes_any_size:
+            return axes.spatial_axes(plan)[0]
+        if self.kind.serves_opencv and not self.has_chosen_size:
+            spatial = axes.spatial_axes(plan)[0]
+            return spatial if axes.gives_maps(plan, spatial) else []
+        return []
 
     def verify(self, target: Target, path: Path, loaded: Loaded) -> Difference:
         """A detector finds nothing in noise. Then a twin without its threshold is verified too."""

@@ -88,9 +88,11 @@ def export_model(
             .npz, .caffemodel or .h5. It may be left out if `deploy` is given, and the weights too.
         input_shape: The shape of the first input, or shapes by blob name.
         outputs: The blobs to return. By default, the net's results and its losses' predictions.
+            In .onnx, that of the last layer then comes first.
         expose_hidden: Make the states of LSTM and RNN layers inputs and outputs.
         softmax: Put a Softmax in the place of each softmax loss.
-        dynamic_size: Leave the height and the width of the inputs free, in .onnx and .pt2.
+        dynamic_size: Leave the height and the width of the inputs free, in .onnx and .pt2. A
+            fully convolutional net gets that in .onnx anyway, unless `input_shape` is given.
         fold: Merge BatchNorm, Scale and Bias into the layer before them.
         transform: Take `mean` and `scale` from the data layer, where they are not given.
         channel_swap: The channels of the first input in the net's order, such as (2, 1, 0). With
@@ -156,6 +158,9 @@ def export_model(
             needs_weights=bool(path),
         )
         reference = Plan(loaded.net, loaded.draft.outputs)
+        if kind.serves_opencv and not outputs:
+            loaded.draft.outputs[:] = reference.last_output_first()
+            reference = Plan(loaded.net, loaded.draft.outputs)
         raw = preprocessing.chosen(
             reference.declared,
             loaded.data_layers,
@@ -164,9 +169,15 @@ def export_model(
             raw_scale=raw_scale,
             mean=mean,
             scale=scale,
+            any_size=dynamic_size,
         )
         conversion = Conversion(
-            kind=kind, fold=fold, raw=raw, tolerance=tolerance, dynamic_size=dynamic_size
+            kind=kind,
+            fold=fold,
+            raw=raw,
+            tolerance=tolerance,
+            dynamic_size=dynamic_size,
+            has_chosen_size=bool(input_shape),
         )
         target, worst = conversion.target(loaded), None
         if kind is WeightsTarget and (fold or raw) and not deploy:

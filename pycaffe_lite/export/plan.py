@@ -96,6 +96,12 @@ class Plan:
         """What it holds at the end of a pass."""
         return self._values[blob]
 
+    def last_output_first(self) -> list[str]:
+        """The outputs' names, led by the first top of the last layer that gives one."""
+        tops = (name for node in reversed(self.net.nodes) for name in node.top_names)
+        first = next(name for name in tops if name in self.outputs)
+        return list(dict.fromkeys([first, *self.outputs]))
+
     def _walk(self) -> Iterator[tuple[Node, list[Value]]]:
         """Each node just after its reshape, and the values that it writes."""
         written = {id(step.node): step.outputs for step in self.steps}

@@ -34,6 +34,7 @@ def chosen(
     raw_scale: float,
     mean: Mean,
     scale: float | None,
+    any_size: bool = False,
 ) -> Preprocessing | None:
     """What the options of `export_model` build into the first input. Warns of the rest."""
     blob, shape = next(iter(inputs.items()), ("", ()))
@@ -62,11 +63,23 @@ def chosen(
         fitted = None if mean is None else fitted_mean(mean, shape[1:], blob)
         if fitted is not None and not np.isfinite(fitted).all():
             raise DataError("the mean holds values that are not finite.")
+        if any_size and fitted is not None:
+            fitted = _by_channel(fitted)
         swap = list(order) if shape[1] > 1 else []
         raw = Preprocessing(blob, swap, raw_scale, fitted, scale, shape[1:])
     advice = " To build its mean and scale in, use --transform."
     warn_of_the_rest(data_layers, raw, advice * (blob in data_layers and not transform))
     return raw
+
+
+def _by_channel(mean: Floats) -> Floats:
+    rows = mean.reshape(len(mean), -1)
+    if (rows != rows[:, :1]).any():
+        raise DefinitionError(
+            "--dynamic_size cannot be had: a mean image fixes the size. Its means by channel fit "
+            f"any, but give other results: --mean {','.join(f'{x:g}' for x in rows.mean(1))}"
+        )
+    return rows[:, 0]
 
 
 def transform_of(data_layer: LocatedLayer) -> tuple[Mean, float]:
@@ -186,8 +199,7 @@ class Preprocessing:
             wanted = fitted_mean(mean, self.sample, self.blob)
         except DataError:
             return False
-        same_form = self.mean is not None and self.mean.shape == wanted.shape
-        return same_form and np.allclose(np.asarray(self.mean), wanted)
+        return self.mean is not None and np.allclose(self.mean.T, wanted.T)
 
     def apply(self, x: Floats) -> Floats:
         x = (x[:, self.order] if self.order else x) * np.float32(self.raw_scale)

@@ -29,6 +29,7 @@ class Target:
 
     keeps_dropout: ClassVar[bool] = False
     takes_any_size: ClassVar[bool] = False  # of an image, without being asked to
+    serves_opencv: ClassVar[bool] = False  # Then it follows what OpenCV did with Caffe's files.
 
     @staticmethod
     def companion(path: Path) -> Path | None:

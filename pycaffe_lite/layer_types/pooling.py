@@ -103,9 +103,13 @@ class Pooling(Layer, kind="Pooling"):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = memory_order.for_pooling(inputs[0])
         if self.is_average:
-            return [self._average(x)]
+            return [x.mean((2, 3), keepdim=True) if self._has_free_kernel() else self._average(x)]
         y, where = self._maximum(x) if self.is_max else self._stochastic(x)
         return [y, where.float(), where] if len(self.definition.top) > 1 else [y, where]
+
+    def _has_free_kernel(self) -> bool:
+        """Whether it is global, over traced sizes. To pass those as a kernel would fix them."""
+        return self._global and any(isinstance(size, torch.SymInt) for size in self._kernel)
 
     def _average(self, x: Tensor) -> Tensor:
         # Compiled by Inductor, ceil_mode's gradient is wrong in a window that hangs over the edge.
@@ -117,6 +121,8 @@ class Pooling(Layer, kind="Pooling"):
         return sums / torch.outer(self.rows.divisors(x.device), self.columns.divisors(x.device))
 
     def _maximum(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        if self._has_free_kernel():
+            return x.flatten(2)[..., None].max(2, keepdim=True)
         pool = functional.max_pool2d_with_indices
         if self._torch_agrees:
             return pool(x, self._kernel, self._stride, self._pad, ceil_mode=self._ceil)

@@ -3,17 +3,20 @@
 import onnx
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings, strategies as st
+from hypothesis import HealthCheck, assume, given, settings, strategies as st
 
 from pycaffe_lite import export_model, load_module
+from pycaffe_lite.errors import DefinitionError
+from pycaffe_lite.export import axes
 from pycaffe_lite.export.plan import Plan
-from pycaffe_lite.export.trial_inputs import samples
+from pycaffe_lite.export.trial_inputs import samples, try_inputs
+from pycaffe_lite.export.verifier import difference
 from pycaffe_lite.formats.place import Located
 from pycaffe_lite.layer_types import REGISTRY
 from pycaffe_lite.net.layer_probe import probe
 
 from support import input_layer
-from support.exports import randomized
+from support.exports import layer, randomized, run_onnx, run_opencv
 from support.layer_cases import CASES, POOL, X
 
 WITHOUT_GRADIENT = ("ArgMax", "PriorBox", "Proposal", "CTCGreedyDecoder", "Threshold")
@@ -24,8 +27,8 @@ def write_case(kind, options, shapes=(X,), tops=1):
     """Returns the net, which has random weights, and the names of its outputs."""
     bottoms, outputs = dict(zip("abcde", shapes, strict=False)), list("xyz"[:tops])
     wiring = [f'bottom: "{name}"' for name in bottoms] + [f'top: "{name}"' for name in outputs]
-    layer = f'layer {{ name: "it" type: "{kind}" {" ".join(wiring)} {options} }}'
-    return randomized(input_layer(**bottoms) + layer), outputs
+    text = f'layer {{ name: "it" type: "{kind}" {" ".join(wiring)} {options} }}'
+    return randomized(input_layer(**bottoms) + text), outputs
 
 
 def has_fixed_batch(case):
@@ -39,11 +42,11 @@ def export(name, **options):
 def test_the_cases_cover_the_registry():
     left = {
         kind
-        for kind, layer in REGISTRY.items()
-        if layer.bottom_count != (0, 0)
-        and not layer.is_loss
-        and not hasattr(layer, "custom")
-        and not layer.needs_labels
+        for kind, each in REGISTRY.items()
+        if each.bottom_count != (0, 0)
+        and not each.is_loss
+        and not hasattr(each, "custom")
+        and not each.needs_labels
     } - {case[0] for case in CASES}
     # These go in an export, or are refused.
     assert left == {"BoxAnnotatorOHEM", "HDF5Output", "Silence", "Python"}
@@ -55,14 +58,48 @@ def test_made_up_shapes_bring_no_false_fault(case):
     assert probe(Located(it.definition, it.place), it.context.dialect).fault is None
 
 
+def shapes_of(case):
+    return case[2] if case[2:] else [X]
+
+
+def check_in_opencv(case, plan, shapes):
+    if case[0] == "ROIPooling" or (case[0] == "Convolution" and len(shapes["a"]) > 5):
+        return
+    inputs = try_inputs(plan, shapes, None).inputs
+    wanted = run_onnx(**inputs)
+    for (name, y), found in zip(wanted.items(), run_opencv(list(wanted), **inputs), strict=True):
+        assert difference(y, found, name).share < 1e-4
+
+
 @every_case
 def test_onnx(case):
-    write_case(*case)
-    result = export("net.onnx")
+    plan = Plan(*write_case(*case))
+    result = export("net.onnx", input_shape=plan.declared)
+    assert "width" not in result.inputs["a"]
     assert result.relative_difference < 1e-5
     assert "batch" in result.inputs["a"] or has_fixed_batch(case)
     onnx.checker.check_model("net.onnx", full_check=True)
     assert {node.domain for node in onnx.load("net.onnx").graph.node} == {""}
+    check_in_opencv(case, plan, plan.declared)
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if any(len(s) > 3 for s in shapes_of(c))], ids=lambda case: case[0]
+)
+def test_onnx_at_any_size(case):
+    plan = Plan(*write_case(*case))
+    if "STOCHASTIC" in case[1]:  # With signs, its divisors come near 0 in a larger input.
+        text = input_layer(a=X) + layer("AbsVal", "a", "b") + layer(case[0], "b", "x", case[1])
+        plan = Plan(randomized(text), ["x"])
+    if not (free := axes.spatial_axes(plan)[0]):
+        with pytest.raises(DefinitionError, match=r'cannot be had: (.* layer "it"|the net has no)'):
+            export("net.onnx", dynamic_size=True)
+        return
+    result = export("net.onnx", dynamic_size=True)
+    assert result.relative_difference < 1e-5
+    assert free[0].name in result.inputs[free[0].members[0][0]]
+    onnx.checker.check_model("net.onnx", full_check=True)
+    check_in_opencv(case, plan, axes.trial_shapes(plan, free)[0])
 
 
 # Tracing a DetectionOutput takes seconds, so one of them stands for all.
@@ -107,10 +144,15 @@ def pooled_axis(draw):
 
 
 @settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(pooled_axis(), pooled_axis(), st.sampled_from(["MAX", "AVE"]), st.booleans())
-def test_onnx_pooling_in_any_geometry(rows, columns, method, ceil):
+@given(pooled_axis(), pooled_axis(), st.sampled_from(["MAX", "AVE"]), st.booleans(), st.booleans())
+def test_onnx_pooling_in_any_geometry(rows, columns, method, ceil, free):
     options = f"pool: {method} ceil_mode: {str(ceil).lower()}"
     for (kernel, stride, pad), axis in zip((rows, columns), "hw", strict=True):
         options += f" kernel_{axis}: {kernel} stride_{axis}: {stride} pad_{axis}: {pad}"
-    write_case("Pooling", POOL % options, tops=1 + (method == "MAX"))
-    assert export("net.onnx").relative_difference < 1e-5
+    case = ("Pooling", POOL % options, [X], 1 + (method == "MAX"))
+    plan = Plan(*write_case(*case))
+    windows = plan.steps[0].layer.rows, plan.steps[0].layer.columns
+    assume(method == "MAX" or not any(axis.last_is_outside for axis in windows))  # Those give NaN.
+    result = export("net.onnx", input_shape=X, dynamic_size=free)
+    assert result.relative_difference < 1e-5
+    check_in_opencv(case, plan, plan.declared)

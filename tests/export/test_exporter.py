@@ -49,7 +49,7 @@ def test_onnx_has_caffes_names_and_a_free_batch(cli):
     )
     np.testing.assert_allclose(run_onnx(data=x)["fc"], forward(net, data=x)["fc"], atol=1e-5)
     nodes = onnx.load("net.onnx").graph.node
-    assert [node.output[0] for node in nodes if node.op_type == "Tanh"] == ["conv"]
+    assert [node.output[0] for node in nodes if node.op_type == "Tanh"] == ["act"]
     assert sorted(path.name for path in Path().iterdir())[1] == "net.onnx"
     assert len(list(Path().iterdir())) == 3
 
@@ -259,13 +259,14 @@ def test_a_net_that_fixes_its_batch_says_where(cli):
     assert "Input data (2 x 3 x 6 x 6)" in result.out
 
 
-def test_a_batch_that_becomes_an_image_axis_is_fixed_in_onnx(cli):
+def test_a_batch_that_becomes_an_image_axis_stays_free_in_onnx(cli):
     randomized(
         DEPLOY
         + layer("Permute", "conv", "turned", "permute_param { order: [2, 1, 0] }")
         + layer("Pooling", "turned", "y", "pooling_param { kernel_size: 2 stride: 2 }")
     )
-    assert 'layer "y" (Pooling): in ONNX it needs a fixed size' in cli(*EXPORT, "net.onnx").ok()
+    assert "Input data (batch x 3 x 6 x 6)" in cli(*EXPORT, "net.onnx").out
+    assert run_onnx(data=normal(9, 3, 6, 6))["y"].shape == (4, 4, 5, 2)
 
 
 def test_an_lstm_goes_on_from_call_to_call_with_exposed_states(cli):

@@ -77,7 +77,7 @@ def test_a_choice_elsewhere_in_the_net_excuses_no_mismatch(cli, monkeypatch):
 
     def spoiled(target, path):
         run = reader(target, path)
-        return run if target.every_value else lambda x: [run(x)[0] + 1, run(x)[1]]
+        return run if target.every_value else lambda x: [run(x)[0], run(x)[1] + 1]
 
     monkeypatch.setattr(OnnxTarget, "reader", spoiled)
     assert 'by 1 in "fc"' in cli(*EXPORT, "net.onnx").refusal()

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 import torch
 
 from pycaffe_lite.net import weights
@@ -49,6 +50,15 @@ def run_onnx(path="net.onnx", **inputs):
     )
 
 
+def run_opencv(*names, **inputs):
+    """`forward(*names)` on net.onnx."""
+    cv2 = pytest.importorskip("cv2", minversion="5")
+    net = cv2.dnn.readNet("net.onnx")
+    for name, values in inputs.items():
+        net.setInput(cv2.Mat(values, wrap_channels=False), name)
+    return net.forward(*names)
+
+
 EXPORT = ("export", "--model", "net.prototxt", "--weights", "net.caffemodel", "--output")
 
 CONV = "convolution_param { num_output: 4 kernel_size: 3 %s }"
@@ -75,7 +85,8 @@ def data_layer(transform="", more=""):
 
 
 def operators(path="net.onnx"):
-    return [node.op_type for node in onnx.load(path).graph.node]
+    """Without those that only give a value a second name."""
+    return [node.op_type for node in onnx.load(path).graph.node if node.op_type != "Identity"]
 
 
 PLUGIN = """

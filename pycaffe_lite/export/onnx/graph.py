@@ -11,13 +11,13 @@ from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from pycaffe_lite.core.blob import Buffer, to_array
 from pycaffe_lite.core.layer import Layer
-from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.export.axes import Dims, Varying
 from pycaffe_lite.formats.blobs import Floats
 from pycaffe_lite.net.param_names import param_names
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 END = 2**62  # of a slice that goes to the end
+REST = Varying(())  # In a reshape, the size that is left over.
 
 # A value's name; or a constant, where a number is a float and a list holds integers.
 Operand: TypeAlias = str | float | Sequence[int] | NDArray[Any] | np.generic
@@ -42,15 +42,8 @@ def converts(*kinds: type[Layer]) -> Callable[[_Converter], _Converter]:
     return register
 
 
-class NeedsFixedSize(DefinitionError):
-    """A converter needs a number where the size varies."""
-
-
-def fixed(dims: Dims) -> list[int]:
-    sizes = [size for size in dims if isinstance(size, int)]
-    if len(sizes) < len(dims):
-        raise NeedsFixedSize("in ONNX it needs a fixed size on an axis whose size varies.")
-    return sizes
+def varies(dims: Dims) -> bool:
+    return any(isinstance(size, Varying) for size in dims)
 
 
 class Graph:
@@ -127,6 +120,20 @@ class Graph:
         """As a list of one integer."""
         return self.op("Gather", self.op("Shape", x), [axis])
 
+    def count(self, x: str, axis: int, kind: int = INT64) -> str:
+        """The size as a scalar."""
+        size = self.op("Gather", self.op("Shape", x), np.int64(axis))
+        return size if kind == INT64 else self.cast(size, kind)
+
+    def places(self, x: str, axis: int, kind: int = INT64) -> str:
+        """0, 1, ... along an axis."""
+        places = self.op("Range", np.int64(0), self.count(x, axis), np.int64(1))
+        return places if kind == INT64 else self.cast(places, kind)
+
+    def join(self, *parts: Operand) -> str:
+        """Lists of integers, as one."""
+        return self.op("Concat", *parts, axis=0)
+
     def shape(self, dims: Dims) -> str:
         """Sizes that vary are read from the bottoms. One that is not there becomes -1."""
         places: dict[int | Varying, tuple[str, int]] = {
@@ -135,13 +142,12 @@ class Graph:
             for axis, size in enumerate(known)
             if isinstance(size, Varying)
         }
-        fixed([size for size in dims if size not in places and not isinstance(size, int)][1:])
         stated = [size if isinstance(size, int) else -1 for size in dims]
         if places.keys().isdisjoint(dims):
             return self.constant(stated, "shape")
         pairs = zip(dims, stated, strict=True)
         parts = [self.size(*places[size]) if size in places else [n] for size, n in pairs]
-        return self.op("Concat", *parts, axis=0)
+        return self.join(*parts)
 
     def reshape(self, x: str, dims: Dims) -> str:
         if x in self.bottom_names and list(self.bottom[self.bottom_names.index(x)]) == list(dims):

@@ -1,4 +1,4 @@
-"""Convert a plan's steps one by one, name the values after Caffe's blobs, and write the file."""
+"""Convert a plan's steps one by one, give the values Caffe's names, and write the file."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_BYTES_INSIDE = wire.MAX_MESSAGE_BYTES - 2**26  # The rest is for the nodes
 
 def write(path: Path, plan: Plan, free: Sequence[FreeAxis], results: Sequence[Value]) -> None:
     dims = axes.dims_of_values(plan, free)
-    graph = Graph(["", *(value.name for value in dims)])
+    graph = Graph(["", *(value.name for value in dims), *(s.layer.name for s in plan.steps)])
     names = {value: name for name, value in plan.inputs.items()}
     # A blob's name goes to the last value that it holds, unless that is an input's name.
     last = {value.name: value for value in plan.written} | plan.outputs | plan.inputs
@@ -37,17 +37,21 @@ def write(path: Path, plan: Plan, free: Sequence[FreeAxis], results: Sequence[Va
     wanted = [value.name if last.get(value.name) is value else None for value in results]
     if list(results) == list(plan.outputs.values()):
         wanted = [None if name in plan.inputs else name for name in plan.outputs]
-    renames, returned = {}, []
+    returned = [
+        wish or graph.new_name(f"{value.name}_output")
+        for value, wish in zip(results, wanted, strict=True)
+    ]
+    # OpenCV's forward(NAME) took a layer's name, and now takes that of a value.
+    by_layer = {step.layer.name: step.outputs[0] for step in plan.steps if step.outputs}
+    inner = {n: v for n, v in (by_layer | last | by_layer).items() if n not in ("", *returned)}
     produced = {name for node in graph.nodes for name in node.output}
-    for value, wish in zip(results, wanted, strict=True):
-        returned.append(wish or graph.new_name(f"{value.name}_output"))
-        if names[value] in produced and names[value] not in renames:
-            renames[names[value]] = returned[-1]
-        else:
-            renames[graph.op("Identity", names[value])] = returned[-1]
-    for name, value in last.items():
-        if names[value] in produced and name not in returned:
+    renames: dict[str, str] = {}
+    for name, value in inner.items():
+        if names[value] in produced and name not in plan.inputs:
             renames.setdefault(names[value], name)
+    for value, name in zip(results, returned, strict=True):
+        is_free = names[value] in produced and names[value] not in renames
+        renames[names[value] if is_free else graph.op("Identity", names[value])] = name
     _rename(graph.nodes, renames)
     inputs = [_declared(name, dims[value]) for name, value in plan.inputs.items()]
     outputs = [_declared(name, dims[value]) for name, value in zip(returned, results, strict=True)]

@@ -6,31 +6,23 @@ from pathlib import Path
 
 import torch
 
-from pycaffe_lite import glog
 from pycaffe_lite.errors import import_extra
 from pycaffe_lite.export.onnx import model
-from pycaffe_lite.export.onnx.graph import NeedsFixedSize
 from pycaffe_lite.export.target import Target
 from pycaffe_lite.export.verifier import Run
 
 
 class OnnxTarget(Target):
+    serves_opencv = True
+
     @staticmethod
     def companion(path: Path) -> Path:
         return model.data_file(path)
 
     def write(self, path: Path) -> None:
-        try:
-            model.write(path, self.plan, self.free, self.results(self.plan))
-        except NeedsFixedSize as error:
-            if not self.free:
-                raise
-            glog.warn(f"{error} So the graph takes only the declared input shapes.")
-            self.free = []
-            self.write(path)
+        model.write(path, self.plan, self.free, self.results(self.plan))
 
     def reader(self, path: Path) -> Run:
-
         runtime = import_extra("onnxruntime", "export", "verifying an ONNX export")
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # Its errors come as exceptions too.

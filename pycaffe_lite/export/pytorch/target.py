@@ -2,20 +2,46 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from torch.fx.experimental import _config
 
 from pycaffe_lite.core.blob import to_array
-from pycaffe_lite.errors import OutputError
+from pycaffe_lite.core.layer import Layer
+from pycaffe_lite.errors import DefinitionError, OutputError
 from pycaffe_lite.export import axes
 from pycaffe_lite.export.module import CaffeModule
+from pycaffe_lite.export.plan import Plan
 from pycaffe_lite.export.target import Target
 from pycaffe_lite.export.trial_inputs import samples
 from pycaffe_lite.export.verifier import Inputs, Run
 from pycaffe_lite.formats.blobs import Floats
+from pycaffe_lite.net.param_names import module_names
+
+
+def _refuse_fixing(module: CaffeModule, plan: Plan, spatial: Sequence[axes.FreeAxis]) -> None:
+    """Make the trace stop at the first layer that turns one of these sizes into a number."""
+    # It brings in SymPy, which takes long.
+    from torch.fx.experimental.symbolic_shapes import is_concrete_int
+
+    inputs: dict[str, torch.Tensor] = {}
+
+    def check(layer: Layer, *_: object) -> None:
+        for group in spatial:
+            if any(is_concrete_int(inputs[blob].shape[axis]) for blob, axis in group.members):
+                raise DefinitionError(
+                    f"--dynamic_size cannot be had: {layer.description}: in .pt2 it fixes the "
+                    f"{group.name}. Export to .onnx or .py."
+                )
+
+    module.register_forward_pre_hook(lambda _, x: inputs.update(zip(plan.inputs, x, strict=True)))
+    for layer, name in module_names(step.layer for step in plan.steps).items():
+        getattr(module, name).register_forward_hook(functools.partial(check, layer))
 
 
 class ProgramTarget(Target):
@@ -33,7 +59,11 @@ class ProgramTarget(Target):
             for name in example
         )
         arguments = tuple(map(torch.from_numpy, example.values()))
-        with warnings.catch_warnings(action="ignore"):
+        spatial = [group for group in self.free if group.is_spatial]
+        _refuse_fixing(module, self.plan, spatial)
+        # Or a map that is larger than 1 x 1 in the example would always have to be.
+        settings = {"backed_size_oblivious": True} if spatial else {}
+        with warnings.catch_warnings(action="ignore"), _config.patch(settings):  # type: ignore[attr-defined]
             program = torch.export.export(
                 module, arguments, dynamic_shapes=dynamic if members else None, strict=False
             )

@@ -46,10 +46,10 @@ class Proposal(Layer, kind="Proposal", fork="pvanet"):
         ratios = np.array(options.ratio, np.float32)
         widths = np.floor(np.sqrt(options.base_size**2 / ratios) + 0.5)
         sizes = np.column_stack([widths, np.floor(widths * ratios + 0.5)])
-        self._sizes = (sizes[:, None] * np.array(options.scale, np.float32)[:, None]).reshape(-1, 2)
+        self.sizes = (sizes[:, None] * np.array(options.scale, np.float32)[:, None]).reshape(-1, 2)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
-        self._map, count = image_shape(shapes[0])[2:], len(self._sizes)
+        self._map, count = image_shape(shapes[0])[2:], len(self.sizes)
         wanted = [(1, each * count, *self._map) for each in (2, 4)]
         if list(shapes[:2]) != wanted or shapes[2][:1] != (1,) or math.prod(shapes[2]) < 3:
             raise DefinitionError(
@@ -62,9 +62,11 @@ class Proposal(Layer, kind="Proposal", fork="pvanet"):
 
     def anchors(self) -> Floats:
         """The centres and the sizes, (2, H W A, 2), each as x and y."""
-        places = np.stack(np.meshgrid(*map(np.arange, self._map[::-1])), -1)[:, :, None]
+        places = np.stack(np.meshgrid(*(np.arange(int(n)) for n in self._map[::-1])), -1)[
+            :, :, None
+        ]
         centres = places * self.options.feat_stride + self.options.base_size / 2
-        return np.array(np.broadcast_arrays(centres, self._sizes), np.float32).reshape(2, -1, 2)
+        return np.array(np.broadcast_arrays(centres, self.sizes), np.float32).reshape(2, -1, 2)
 
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         self.store_resized(top, self.compute([blob.data for blob in bottom], []))
@@ -77,7 +79,7 @@ class Proposal(Layer, kind="Proposal", fork="pvanet"):
         last = image[:2].flip(0) - 1
         low, high = ((centres + side).minimum(last).relu() for side in (-half, half))
         large = (high - low + 1 >= self.options.min_size * image[self.scale_places]).all(1)
-        scores = scores[0, len(self._sizes) :].permute(1, 2, 0).flatten() * large
+        scores = scores[0, len(self.sizes) :].permute(1, 2, 0).flatten() * large
         scores, order = (x[: self.competing] for x in scores.sort(descending=True, stable=True))
         boxes = torch.cat([low, high], 1)[order]
         kept = self._suppress(boxes)

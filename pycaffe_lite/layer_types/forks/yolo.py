@@ -129,8 +129,10 @@ class Detections(Detector):
     def top_shapes(self, shapes: Shapes) -> Shapes:
         positive(self.options, "num_box"), positive(self.options, "num_classes")
         self.label_bottoms = tuple(range(len(shapes)))
-        self.anchors = [self.anchors_for(*each) for each in enumerate(shapes)]
-        self._anchors = list(map(self.context.tensor, self.anchors))
+        anchors = [self.anchors_for(*each) for each in enumerate(shapes)]
+        self._anchors = list(map(self.context.tensor, anchors))
+        grids = ([int(shape[3]), int(shape[2])] for shape in shapes)
+        self.anchors_in_cells = list(map(np.multiply, anchors, grids))
         if any(shape[0] != shapes[0][0] for shape in shapes):
             raise DefinitionError(f"its bottoms need one batch size, but have {list(shapes)}.")
         return [(1, 1, 1, 7)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pycaffe_lite.export.onnx.converters.linear import embed
 from pycaffe_lite.export.onnx.converters.recurrent import cell, times
-from pycaffe_lite.export.onnx.graph import BOOL, FLOAT, Graph, converts, fixed
+from pycaffe_lite.export.onnx.graph import BOOL, FLOAT, Graph, converts
 from pycaffe_lite.layer_types.forks import captions
 
 
@@ -24,8 +24,7 @@ def lstm_node(g: Graph, layer: captions.LSTMNode, x: str, c: str, cont: str = ""
 def beam_search_node(g: Graph, layer: captions.BeamSearchNode, *bottoms: str) -> list[str]:
     total, earlier, scores, *states = ("", "") * layer.is_first + bottoms
     options, beams, words = layer.options, layer.beams, np.arange(float(layer.words))
-    count = g.op("Gather", g.op("Shape", scores), np.int64(0))
-    rows = g.unsqueeze(g.op("Range", np.int64(0), count, np.int64(1)), [1])
+    rows = g.unsqueeze(g.places(scores, 0), [1])
     beam = g.op("Mod", rows, [beams])
     if layer.is_first:
         barred = g.op("Greater", beam, [0])
@@ -62,9 +61,7 @@ def word_embed(g: Graph, layer: captions.WordEmbed, x: str) -> str:
 def partial_softmax(g: Graph, layer: captions.PartialSoftmax, x: str, widths: str = "") -> str:
     if widths:
         before, after = g.bottom[0][: layer.axis], g.bottom[0][layer.axis + 1 :]
-        places = np.arange(float(fixed([g.bottom[0][layer.axis]])[0])).reshape(
-            -1, *[1] * len(after)
-        )
+        places = g.unsqueeze(g.places(x, layer.axis, FLOAT), range(1, 1 + len(after)))
         x = g.op(
             "Where", g.op("Less", places, g.reshape(widths, [*before, 1, *after])), x, -math.inf
         )

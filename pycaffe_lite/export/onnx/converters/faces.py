@@ -6,20 +6,21 @@ import math
 
 import numpy as np
 
+from pycaffe_lite.export.onnx.converters.detection import extent, grid
 from pycaffe_lite.export.onnx.converters.normalization import batch_norm
-from pycaffe_lite.export.onnx.graph import Graph, converts, fixed
+from pycaffe_lite.export.onnx.graph import Graph, converts
 from pycaffe_lite.layer_types.forks import landmarks, windows_options
 
 
 @converts(landmarks.Hotspot)
 def hotspot(g: Graph, layer: landmarks.Hotspot, points: str, *_: str) -> str:
-    size = np.array(fixed(g.top[0][2:])[::-1], np.float32)
+    canvas = g.op("Expand", 0.0, g.shape([1, 1, *g.top[0][2:]]))
     points = g.op(
-        "Div", g.op("Reshape", points, [0, -1, 1, 1, 2]), np.array(layer.extent[::-1], np.float32)
+        "Div", g.op("Reshape", points, [0, -1, 1, 2]), np.array(layer.extent[::-1], np.float32)
     )
-    centres = g.op("Mul", g.affine(points, 1, layer.origin), size)
-    gaps = g.op("Sub", centres, np.stack(np.meshgrid(*map(np.arange, size)), -1).astype(np.float32))
-    squares = g.op("ReduceSumSquare", gaps, axes=[4], keepdims=0)
+    centres = g.op("Mul", g.affine(points, 1, layer.origin), extent(g, canvas))
+    gaps = g.op("Sub", centres, g.op("Reshape", grid(g, canvas), [-1, 2]))
+    squares = g.reshape(g.op("ReduceSumSquare", gaps, axes=[3], keepdims=0), g.top[0])
     heat = g.affine(g.op("Exp", g.affine(squares, -layer.sharpness)), layer.sharpness / math.pi)
     return g.op("Where", g.op("Greater", heat, landmarks.LEAST_HEAT), heat, 0)
 

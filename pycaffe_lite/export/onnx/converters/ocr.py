@@ -10,11 +10,6 @@ from pycaffe_lite.export.onnx.graph import BOOL, FLOAT, INT64, Graph, converts
 from pycaffe_lite.layer_types.forks import ctc, dense_block, lstm, sequence_order
 
 
-def _places(g: Graph, x: str, axis: int) -> str:
-    """0, 1, ... along an axis."""
-    return g.op("Range", np.int64(0), g.op("Gather", g.op("Shape", x), np.int64(axis)), np.int64(1))
-
-
 @converts(sequence_order.Transpose)
 def transpose(g: Graph, layer: sequence_order.Transpose, x: str) -> str:
     return g.op("Transpose", x, perm=layer.order)
@@ -27,7 +22,7 @@ def reverse(g: Graph, layer: sequence_order.Reverse, x: str) -> str:
 
 @converts(sequence_order.ReverseTime)
 def reverse_time(g: Graph, layer: sequence_order.ReverseTime, x: str, lengths: str) -> str:
-    sources = g.op("Sub", g.cast(lengths, INT64), g.unsqueeze(_places(g, x, 0), [1]))
+    sources = g.op("Sub", g.cast(lengths, INT64), g.unsqueeze(g.places(x, 0), [1]))
     sources = g.unsqueeze(g.op("Sub", sources, [1]), range(2, len(g.bottom[0])))
     y = g.op("GatherElements", x, g.filled(x, g.op("Max", sources, [0])), axis=0)
     return g.op("Where", g.op("Greater", sources, [-1]), y, x if layer.copies else 0)
@@ -68,7 +63,7 @@ def lstm_(g: Graph, layer: lstm.Lstm, x: str, flags: str = "") -> str:
 
 def _with_restarts(g: Graph, layer: lstm.Lstm, x: str, flags: str) -> str:
     drive = g.op("Add", times(g, layer, 0, x), g.param(layer, 2))
-    places = g.op("Add", g.unsqueeze(_places(g, x, 0), [1]), _places(g, x, 1))
+    places = g.op("Add", g.unsqueeze(g.places(x, 0), [1]), g.places(x, 1))
     cont = g.cast(g.cast(g.op("Gather", g.op("Reshape", flags, [-1, 1]), places), BOOL), FLOAT)
     zeros = g.op("Expand", 0.0, g.op("Concat", g.size(x, 1), [layer.size], axis=0))
 

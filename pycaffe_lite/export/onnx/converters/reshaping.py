@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-import math
 
 import numpy as np
 
 from pycaffe_lite.core.layer import Layer
-from pycaffe_lite.export.onnx.graph import BOOL, END, INT64, Graph, converts, fixed
+from pycaffe_lite.export.axes import Varying
+from pycaffe_lite.export.onnx.graph import BOOL, END, FLOAT, INT64, REST, Graph, converts, varies
 from pycaffe_lite.export.plan import Overwritten
 from pycaffe_lite.layer_types import branching, reshaping
 from pycaffe_lite.layer_types.forks import metric_learning, mobile, resizing, ssd
@@ -57,7 +57,8 @@ def flip(g: Graph, layer: metric_learning.Flip, x: str) -> str:
 @converts(mobile.ShuffleChannel)
 def shuffle_channel(g: Graph, layer: Layer, x: str) -> str:
     dims, groups = g.bottom[0], layer.definition.shuffle_channel_param.group
-    runs = g.reshape(x, [dims[0], groups, fixed(dims[1:2])[0] // groups, *dims[2:]])
+    each = dims[1] // groups if isinstance(dims[1], int) else REST
+    runs = g.reshape(x, [dims[0], groups, each, *dims[2:]])
     return g.reshape(g.op("Transpose", runs, perm=[0, 2, 1, *range(3, len(dims) + 1)]), dims)
 
 
@@ -77,23 +78,49 @@ def interp(g: Graph, layer: resizing.Interp, x: str, *_: str) -> str:
     options = layer.definition.interp_param
     if options.pad_beg or options.pad_end:
         x = g.op("Slice", x, [-options.pad_beg] * 2, [options.pad_end or END] * 2, [2, 3])
-    sizes = g.shape([*g.top[0][:2], *fixed(g.top[0][2:])])
+    if varies(g.top[0][2:]) and any(map(options.HasField, ("shrink_factor", "zoom_factor"))):
+        gaps = g.op("Sub", g.slice(g.op("Shape", x), 0, 2), [1])
+        gaps = g.op("Mul", g.op("Div", gaps, [options.shrink_factor]), [options.zoom_factor])
+        sizes = g.join(g.shape(g.top[0][:2]), g.op("Add", gaps, [1]))
+    else:
+        sizes = g.shape(g.top[0])
     rule = {"coordinate_transformation_mode": "align_corners"}
     return g.op("Resize", x, "", "", sizes, mode="linear", **rule)
 
 
+def _whole_factor(factor: int, more: int, size: int | Varying) -> int:
+    """By which a size grows to `factor size + more`; 0 if there is none."""
+    if isinstance(size, int) and not more % size:
+        return factor + more // size
+    return 0 if more else factor
+
+
 @converts(resizing.Upsample)
-def upsample(g: Graph, layer: Layer, x: str, mask: str = "") -> str:
-    old, new = fixed(g.bottom[0][2:]), fixed(g.top[0][2:])
+def upsample(g: Graph, layer: resizing.Upsample, x: str, mask: str = "") -> str:
+    rules = layer.size_rules()
+
+    def new_size(axis: int) -> str:
+        factor, more = rules[axis - 2]
+        if isinstance(size := g.top[0][axis], int):
+            return g.constant([size])
+        return g.op("Add", g.op("Mul", g.size(x, axis), [factor]), [more])
+
     if mask:
-        places = g.op("Expand", 0.0, g.shape([*g.top[0][:2], math.prod(new)]))
+        maps, sizes = g.shape(g.top[0][:2]), [new_size(2), new_size(3)]
+        places = g.op("Expand", 0.0, g.join(maps, g.op("Mul", *sizes)))
         values, indices = (g.op("Reshape", each, [0, 0, -1]) for each in (x, g.cast(mask, INT64)))
-        return g.reshape(g.op("ScatterElements", places, indices, values, axis=2), g.top[0])
-    if not any(after % before for before, after in zip(old, new, strict=True)):
-        scales = np.divide([1, 1, *new], [1, 1, *old])
+        y = g.op("ScatterElements", places, indices, values, axis=2)
+        return g.op("Reshape", y, g.join(maps, *sizes))
+    scales = [
+        _whole_factor(factor, more, old)
+        for (factor, more), old in zip(rules, g.bottom[0][2:], strict=True)
+    ]
+    if all(scales):
         rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        return g.op("Resize", x, "", scales, mode="nearest", **rule)
-    for axis, (before, after) in enumerate(zip(old, new, strict=True), 2):
-        picked = np.arange(after, dtype=np.float32) * (np.float32(before) / np.float32(after))
-        x = g.op("Gather", x, picked.astype(np.int64), axis=axis)
-    return x
+        return g.op("Resize", x, "", np.array([1.0, 1, *scales]), mode="nearest", **rule)
+    y = x
+    for axis in (2, 3):
+        new = g.cast(g.op("Squeeze", new_size(axis), [0]), FLOAT)
+        picked = g.op("Mul", g.op("Range", 0, new, 1), g.op("Div", g.count(x, axis, FLOAT), new))
+        y = g.op("Gather", y, g.cast(g.op("Floor", picked), INT64), axis=axis)
+    return y
