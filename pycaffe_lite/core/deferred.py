@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite.core.blob import Blob
-from pycaffe_lite.kernels import memory_order
+from pycaffe_lite.kernels import memory_order, tracing
 
 
 @dataclass
@@ -26,6 +26,9 @@ class Normalized:
     of_batch: bool  # The statistics are those of x, and so have a gradient.
 
     def __call__(self, factor: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        if tracing.by_jit():  # torch.onnx.export knows only this one.
+            statistics = self.mean, self.variance
+            return torch.batch_norm(self.x, factor, bias, *statistics, False, 0, self.eps, False)
         return torch.native_batch_norm(
             self.x, factor, bias, self.mean, self.variance, training=False, momentum=0, eps=self.eps
         )[0]

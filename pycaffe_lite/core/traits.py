@@ -54,6 +54,9 @@ class Traits:
 
     reads_bottom: bool = False
     reads_top: bool = False
+    # Backward is a rule of its own, and not the gradient of `compute`. A module trains by it.
+    # A loss, and a layer that needs labels or overwrites learned parameters, need not say so.
+    own_gradient: bool = False
     # Of its bottom, backward reads only on which side of these values each element lies.
     kinks: ClassVar[tuple[float, ...]] = ()
     # Backward multiplies each element of the top's diff by a slope, and does nothing else.

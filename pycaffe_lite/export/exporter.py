@@ -17,8 +17,8 @@ from pycaffe_lite.export.conversion import Conversion
 from pycaffe_lite.export.onnx.target import OnnxTarget
 from pycaffe_lite.export.plan import Plan
 from pycaffe_lite.export.preprocessing import Mean
+from pycaffe_lite.export.program_target import ProgramTarget
 from pycaffe_lite.export.pytorch.source_target import SourceTarget
-from pycaffe_lite.export.pytorch.target import ProgramTarget
 from pycaffe_lite.export.target import Target, WeightsTarget
 from pycaffe_lite.export.trained_net import InputShape
 from pycaffe_lite.formats import output_files, own_inputs, paths, text_dump

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from pycaffe_lite import glog
 from pycaffe_lite.core.context import Context
@@ -32,8 +32,12 @@ def for_inference(
     weights: Sequence[str] = (),
     for_export: bool = True,
     softmax: bool = False,
+    may_score: bool = False,
 ) -> tuple[NetDraft, dict[str, LocatedLayer]]:
-    """The layers that the outputs need; and by its first top, each data layer that is replaced."""
+    """The layers that the outputs need; and by its first top, each data layer that is replaced.
+
+    With `may_score`, the outputs may be any blobs of either phase, such as losses.
+    """
     layers = _test_layers(net)
     insert_splits(layers)  # It explains a bottom that no layer makes.
     added = _add_softmaxes(net, layers) if softmax else []
@@ -45,11 +49,15 @@ def for_inference(
             f'"{layer.message.bottom[0]}" are made from the labels too. Leave out --softmax.'
         )
     available = [name for layer in kept for name in layer.message.top]
+    if scores := may_score and not set(outputs) <= set(available):
+        train = with_named_losses(in_phase(net, TRAIN))
+        kept = completed(with_named_losses(layers), train, outputs)
+        available = [name for layer in (*kept, *train) for name in layer.message.top]
     for name in outputs:
         if name not in available:
             raise DefinitionError(
-                f'{net.place}: without its losses, the net has no blob "{name}".'
-                + did_you_mean(name, available)
+                f"{net.place}: {'' if scores else 'without its losses, '}the net has no blob "
+                f'"{name}".{did_you_mean(name, available)}'
             )
     outputs = list(dict.fromkeys(outputs)) or _outputs(kept, scorers, layers, learners)
     if not outputs:  # Then a Silence hides the results, as in SSD's demos.
@@ -58,16 +66,10 @@ def for_inference(
     if not outputs:
         raise DefinitionError(f"{net.place}: the net computes nothing but losses from its inputs.")
     kept = needed_for(outputs, kept)
-    computing = [layer for layer in kept if not is_data_layer(layer.message)]
-    for layer in (x for x in computing if for_export and traits_of(x.message).runs_user_code):
-        raise DefinitionError(
-            f"{describe_layer(layer)}: a Python layer works on NumPy arrays, and cannot be "
-            "exported. End the net before it with --outputs, or write it as a plugin."
-        )
-    prototxt.refuse([fault for layer in computing for fault in fork_options.faults_of(layer)])
+    check_layers(kept, for_export)
     is_training_net = bool(scorers) or any(is_data_layer(layer.message) for layer in kept)
     for layer in kept:
-        _strip(layer, is_training_net)
+        strip(layer, is_training_net)
     # An Input layer may stand in this phase for the data layer of another.
     sources = {
         layer.message.top[0]: layer
@@ -75,13 +77,52 @@ def for_inference(
         if is_data_layer(layer.message) and layer.message.top
     }
     kept = as_inputs(kept, outputs, shapes, context, weights)
-    return NetDraft(net.message.name, kept, outputs), sources
+    return NetDraft(net.message.name, kept, outputs, scores=scores), sources
 
 
-def parts_of(net: LocatedNet, dialect: Dialect) -> tuple[list[LocatedLayer], list[LocatedLayer]]:
-    """Of the TEST phase: the layers that compute results, and those that score them."""
-    layers = _test_layers(net)
+def check_layers(layers: Sequence[LocatedLayer], for_export: bool = True) -> None:
+    computing = [layer for layer in layers if not is_data_layer(layer.message)]
+    for layer in (x for x in computing if for_export and traits_of(x.message).runs_user_code):
+        raise DefinitionError(
+            f"{describe_layer(layer)}: a Python layer works on NumPy arrays, and cannot be "
+            "exported. End the net before it with --outputs, or write it as a plugin."
+        )
+    prototxt.refuse([fault for layer in computing for fault in fork_options.faults_of(layer)])
+
+
+def parts_of(
+    net: LocatedNet, dialect: Dialect, phase: Phase = TEST
+) -> tuple[list[LocatedLayer], list[LocatedLayer]]:
+    """The layers that compute results, and those that score them."""
+    layers = _test_layers(net) if phase == TEST else in_phase(net, phase)
     return _without_scorers(layers, _learners(layers, dialect))
+
+
+def with_named_losses(layers: Sequence[LocatedLayer]) -> list[LocatedLayer]:
+    """Copies, in which a loss without a top has one of its own name."""
+    copies = [layer.copy() for layer in layers]
+    taken = {name for layer in layers for name in layer.message.top}
+    for message in (layer.message for layer in copies):
+        if traits_of(message).is_loss and not message.top and message.name not in taken:
+            message.top.append(message.name)
+            taken.add(message.name)
+    return copies
+
+
+def completed(
+    own: Sequence[LocatedLayer], other: Sequence[LocatedLayer], outputs: Iterable[str]
+) -> list[LocatedLayer]:
+    """The layers of one phase, and then those of the other that make the outputs which it lacks."""
+    made = {name for layer in own for name in layer.message.top}
+    missing, added = set(outputs) - made, list[LocatedLayer]()
+    for layer in reversed(other):
+        if not missing.isdisjoint(layer.message.top):
+            missing.update(set(layer.message.bottom) - made)
+            added.insert(0, layer.copy())
+            tops = added[0].message.top
+            for index in (index for index, name in enumerate(tops) if name in made):
+                tops[index] = NetDraft("", [*own, *other, *added], []).new_name(tops[index])
+    return [*own, *added]
 
 
 def _add_softmaxes(net: LocatedNet, layers: list[LocatedLayer]) -> list[LocatedLayer]:
@@ -107,14 +148,14 @@ def _add_softmaxes(net: LocatedNet, layers: list[LocatedLayer]) -> list[LocatedL
     return added
 
 
-def _in_phase(net: LocatedNet, phase: Phase) -> list[LocatedLayer]:
+def in_phase(net: LocatedNet, phase: Phase) -> list[LocatedLayer]:
     net.message.state.phase = phase
     return select_layers(net)
 
 
 def _test_layers(net: LocatedNet) -> list[LocatedLayer]:
     """Copies of the TEST phase's layers, with what `train()` of a module needs of TRAIN's."""
-    train, test = _in_phase(net, TRAIN), _in_phase(net, TEST)
+    train, test = in_phase(net, TRAIN), in_phase(net, TEST)
     if not any(is_source(layer.message) for layer in test):
         test = train
     if not test:
@@ -251,10 +292,13 @@ def needed_for(outputs: Iterable[str], layers: Sequence[LocatedLayer]) -> list[L
     return chosen[::-1]
 
 
-def _strip(layer: LocatedLayer, is_training_net: bool) -> None:
+def strip(layer: LocatedLayer, is_training_net: bool, keep: Container[str] = ()) -> None:
     message = layer.message
-    for name in ("include", "exclude", "phase", "loss_weight", "propagate_down"):
-        message.ClearField(name)
+    for name in ("include", "exclude", "phase", "propagate_down"):
+        if name not in keep:
+            message.ClearField(name)
+    if not traits_of(message).is_loss:
+        message.ClearField("loss_weight")
     if message.detection_output_param.HasField("save_output_param"):
         message.detection_output_param.ClearField("save_output_param")
     if message.dropout_param.sample_weights_test:

@@ -30,7 +30,7 @@ def is_source(layer: LayerParameter) -> bool:
 
 
 def is_data_layer(layer: LayerParameter) -> bool:
-    return is_source(layer) and not (traits_of(layer).fills_once or _is_constant(layer))
+    return is_source(layer) and not (traits_of(layer).fills_once or is_constant(layer))
 
 
 def as_inputs(
@@ -44,7 +44,7 @@ def as_inputs(
     used = {*outputs, *(name for layer in layers for name in layer.message.bottom)}
     sources = [each for each in layers if is_source(each.message)]
     # Beside real inputs, constants stay. Alone, they hold the place of inputs.
-    inputs = [layer for layer in sources if not _is_constant(layer.message)] or sources
+    inputs = [layer for layer in sources if not is_constant(layer.message)] or sources
     names = [name for layer in inputs + sources for name in layer.message.top if name in used]
     shapes = named_shapes(given, names, next(iter(names), ""))
     implied = functools.partial(implied_inputs.implied, layers, files=weights)
@@ -74,7 +74,7 @@ def named_shapes(given: InputShapes, names: Sequence[str], first: str) -> dict[s
     return shapes
 
 
-def _is_constant(layer: LayerParameter) -> bool:
+def is_constant(layer: LayerParameter) -> bool:
     if layer.type == "ContinuationIndicator":
         return True
     fillers = layer.dummy_data_param.data_filler

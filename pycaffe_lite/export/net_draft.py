@@ -22,6 +22,7 @@ class NetDraft:
     layers: list[LocatedLayer]
     outputs: list[str]
     arrays: dict[int, list[Floats]] = field(default_factory=dict)  # parameters, by id of Place
+    scores: bool = False  # It may have losses, and other layers that need labels.
 
     def definition(self) -> LocatedNet:
         message = NetParameter(name=self.name, layer=[each.message for each in self.layers])

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 from pycaffe_lite import glog
 from pycaffe_lite.core.context import Context
 from pycaffe_lite.core.plugins import load_plugins, may_need_plugins
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.export import fork_options, weight_checks
+from pycaffe_lite.export import fork_options, training_net, weight_checks
 from pycaffe_lite.export.inference import for_inference
 from pycaffe_lite.export.net_draft import NetDraft, layers_by_place
+from pycaffe_lite.export.training_net import Training
 from pycaffe_lite.formats import definitions, files, own_inputs, stored_net
+from pycaffe_lite.formats.caffe_pb2 import TRAIN
 from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.formats.place import LocatedLayer, LocatedNet
 from pycaffe_lite.layer_types.recurrent import Recurrent
@@ -29,6 +32,8 @@ class Loaded(NamedTuple):
     draft: NetDraft
     net: Net
     data_layers: dict[str, LocatedLayer]  # by the input that stands for their first top
+    training: Training | None = None  # if TRAIN has other layers
+    loss_weights: Mapping[str, float] = MappingProxyType({})  # of the outputs
 
 
 def load(
@@ -57,8 +62,9 @@ def load(
     if not isinstance(input_shape, Mapping):
         input_shape = {} if input_shape is None else {"": input_shape}
     names = list(filter(None, stage_list(outputs)))
+    trains = new_layers is not None
     draft, sources = for_inference(
-        definition, context, input_shape, names, weights, softmax=softmax
+        definition, context, input_shape, names, weights, softmax=softmax, may_score=trains
     )
     if faults:
         glog.warn(
@@ -66,20 +72,30 @@ def load(
             f"layers that it does not need. The first: {faults[0]}"
         )
     net = draft.build(context)
+    training = training_net.find(definition, draft, net, weights) if trains else None
     if _settle_hidden_states(draft, net, expose_hidden):
         net = draft.build(context)
-    loader = WeightLoader([net], for_export=True)
+    if training:
+        if expose_hidden and _settle_hidden_states(training.draft, training.net, expose=True):
+            training = training._replace(net=training.draft.build(context, TRAIN))
+        for own, lent in training_net.shared_params(net, training.net):
+            own.share_data(lent)
+    nets = [net, training.net] if training else [net]
+    loader = WeightLoader(nets, for_export=True)
     for path in weights:
         loader.load(path)
     if new_layers is None:
         if weights or needs_weights:
             weight_checks.check_weights(draft, net, loader.loaded, weights, loader.advice)
     else:
-        weight_checks.refuse_renamed(net, loader.loaded, loader.unused, new_layers)
-        weight_checks.refuse_non_finite(net)
+        for each in nets if draft.scores else [net]:
+            weight_checks.refuse_renamed(each, loader.loaded, loader.unused, new_layers)
+            weight_checks.refuse_non_finite(each)
         loader.report_the_rest()
     inputs = [name for x in draft.layers if x.message.type == "Input" for name in x.message.top]
-    return Loaded(draft, net, {name: sources[name] for name in inputs if name in sources})
+    data_layers = {name: sources[name] for name in inputs if name in sources}
+    loss_weights = training_net.loss_weights(definition, draft.outputs) if trains else {}
+    return Loaded(draft, net, data_layers, training, loss_weights)
 
 
 def read(path: str, plugins: Sequence[str]) -> tuple[LocatedNet, list[str]]:

@@ -23,7 +23,8 @@ class Windows(NamedTuple):
     ) -> Windows:
         """`any_pad`: if either axis is padded, both drop a last window outside the data."""
         room = size + 2 * pad - kernel
-        number = (-(-room // stride) if ceil else room // stride) + 1
+        # Traced for ONNX, a quotient below 0 would be rounded towards 0.
+        number = (room + stride - 1 if ceil else room) // stride + 1
         if any_pad and (number - 1) * stride >= size + pad:
             number -= 1
         return cls(size, kernel, stride, pad, number)

@@ -10,14 +10,14 @@ import math
 import torch
 from torch import Tensor
 
-from pycaffe_lite.kernels import repeatable
+from pycaffe_lite.kernels import repeatable, tracing
 
 _LOG_ZERO = -1e9  # PyTorch's gradient is NaN for the true one.
 
 
 def packed(labels: Tensor, kept: Tensor) -> Tensor:
     """The kept ones, moved to the start of their row."""
-    order = (~kept).byte().argsort(dim=1, stable=True)
+    order = tracing.sort((~kept).byte(), 1)[1]
     return labels.masked_fill(~kept, -1).gather(1, order)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pycaffe_lite.kernels import tracing
+
 _BOXES_AT_ONCE = 128
 
 
@@ -30,6 +32,8 @@ def survivors(
     `overlapping` takes K places in each list, and says which boxes each overlaps: (L, K, P). Each
     turn keeps those of the first boxes left that overlap no earlier one left. It stops at `enough`.
     """
+
+    tracing.refuse_jit()
 
     def unfinished(left: Tensor, kept: Tensor) -> Tensor:
         if enough is None:

@@ -14,7 +14,7 @@ from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Layer, Shapes, Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.dialects import BVLC
 from pycaffe_lite.formats.weight_files import STATISTICS
-from pycaffe_lite.kernels import memory_order
+from pycaffe_lite.kernels import memory_order, tracing
 from pycaffe_lite.kernels.response import Response
 
 
@@ -80,6 +80,9 @@ class BatchNorm(Layer, kind="BatchNorm"):
             return [normalized(), *kept]
         if self.use_stored:
             return [self._by_stored(x, params)()]
+        if tracing.to_onnx():
+            variance, mean = torch.var_mean(x, [0, *range(2, x.dim())], correction=0)
+            return [Normalized(x, mean, variance, self.eps, of_batch=True)(), mean, variance]
         # With a momentum of 1, torch leaves the batch's mean and unbiased variance in these two.
         mean, variance = torch.zeros_like(params[0]), torch.zeros_like(params[0])
         y, *_ = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self.eps)
@@ -222,6 +225,7 @@ class MVN(Layer, kind="MVN"):
 
     def configure(self) -> None:
         self.reads_top = self.divides = self.definition.mvn_param.normalize_variance
+        self.own_gradient = self.divides
         self.axes = (1, 2, 3) if self.definition.mvn_param.across_channels else (2, 3)
 
     def top_shapes(self, shapes: Shapes) -> Shapes:

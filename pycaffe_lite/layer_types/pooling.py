@@ -18,7 +18,7 @@ from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter, PoolingParameter
 from pycaffe_lite.formats.place import Located
-from pycaffe_lite.kernels import memory_order, repeatable
+from pycaffe_lite.kernels import memory_order, repeatable, tracing
 from pycaffe_lite.kernels.pooling_windows import Windows
 
 _LOWEST = torch.finfo(torch.float32).min
@@ -115,9 +115,11 @@ class Pooling(Layer, kind="Pooling"):
         # Compiled by Inductor, ceil_mode's gradient is wrong in a window that hangs over the edge.
         if self._torch_agrees and not (self._ceil and x.requires_grad):
             return functional.avg_pool2d(x, self._kernel, self._stride, self._pad, self._ceil)
-        sums = functional.avg_pool2d(
-            self._padded(x, 0), self._kernel, self._stride, divisor_override=1
-        )
+        window = self._padded(x, 0), self._kernel, self._stride
+        if tracing.to_onnx():  # It would drop divisor_override without a word.
+            sums = functional.avg_pool2d(*window) * math.prod(self._kernel)
+        else:
+            sums = functional.avg_pool2d(*window, divisor_override=1)
         return sums / torch.outer(self.rows.divisors(x.device), self.columns.divisors(x.device))
 
     def _maximum(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -189,8 +191,8 @@ class SPP(Layer, kind="SPP"):
             definition = LayerParameter(name=self.name, type=self.kind, top=["level"])
             definition.phase, bins, own = self.definition.phase, 2**level, definition.pooling_param
             own.MergeFrom(PoolingParameter(pool=schema.enum_name(options, "pool")))
-            own.kernel_h = own.stride_h = -(-shape[2] // bins)
-            own.kernel_w = own.stride_w = -(-shape[3] // bins)
+            own.kernel_h = own.stride_h = (shape[2] + bins - 1) // bins
+            own.kernel_w = own.stride_w = (shape[3] + bins - 1) // bins
             own.pad_h = (own.kernel_h * bins - shape[2] + 1) // 2
             own.pad_w = (own.kernel_w * bins - shape[3] + 1) // 2
             pooling = Pooling(Located(definition, self.place), self.context)

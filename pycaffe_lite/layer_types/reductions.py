@@ -10,6 +10,7 @@ from pycaffe_lite.core.checks import canonical_axis, positive
 from pycaffe_lite.core.layer import Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
+from pycaffe_lite.kernels import tracing
 
 
 class Reduction(Layer, kind="Reduction"):
@@ -75,7 +76,7 @@ class ArgMax(Layer, kind="ArgMax"):
         if options.top_k == 1:
             values, order = x.flip(axis).max(axis, keepdim=True)
         else:
-            ranked = x.flip(axis).sort(dim=axis, descending=True, stable=True)
+            ranked = tracing.sort(x.flip(axis), axis, descending=True)
             values, order = (part.narrow(axis, 0, options.top_k) for part in ranked)
         indices = (x.shape[axis] - 1 - order).to(x.dtype)
         if along:

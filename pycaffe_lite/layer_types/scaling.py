@@ -123,7 +123,8 @@ class Scale(_Broadcast, kind="Scale"):
             options.min_value if options.HasField("min_value") else None,
             options.max_value if options.HasField("max_value") else None,
         ]
-        self.changes_params = self.learned and self.bounds != [None, None]
+        self.own_gradient = self.bounds != [None, None]
+        self.changes_params = self.learned and self.own_gradient
 
     def setup(self, shapes: Shapes) -> None:
         options = self.options

@@ -13,6 +13,7 @@ from pycaffe_lite.formats.blobs import StoredBlob
 from pycaffe_lite.formats.caffemodel import StoredLayer, Weights
 from pycaffe_lite.formats.named_arrays import Arrays
 from pycaffe_lite.formats.weight_files import RUNNING, STATISTICS, WEIGHT_AND_BIAS, KeyedWeights
+from pycaffe_lite.layer_types import REGISTRY
 from pycaffe_lite.layer_types.scaling import Scale
 from pycaffe_lite.net.params import Layered
 
@@ -21,9 +22,15 @@ _TAKEN = {
     "",
     "inputs",
     "outputs",
+    "loss_weights",
     "save_weights",
+    "parameter_groups",
+    "optimizer",
     "_layers",
+    "_train_layers",
     "_wiring",
+    "_train_wiring",
+    "_held",
     "_walk",
     "_walk_uncompiled",
     *dir(torch.nn.Module()),
@@ -54,10 +61,12 @@ def by_position(keyed: KeyedWeights, net: Layered) -> Weights:
     layers = {name: layer for layer, name in module_names(net.layers).items()}
     layers |= {layer.name: layer for layer in reversed(net.layers)}
     held: dict[str, Arrays] = {}
+    counters = {name for kind in REGISTRY.values() for name in kind.carried}  # of a CaffeModule
     for name, arrays in keyed.layers.items():
         for wrapper in ("module.", "_orig_mod.", "module."):  # of DataParallel and torch.compile
             name = name if name in layers else name.removeprefix(wrapper)
-        held.setdefault(name, {}).update(arrays)
+        if params := {key: values for key, values in arrays.items() if key not in counters}:
+            held.setdefault(name, {}).update(params)
     for name in [name for name in held if name in layers and layers[name].keeps_statistics]:
         held[name].pop("num_batches_tracked", None)
         if RUNNING[0] in layers[name].param_names:  # It is laid out as PyTorch's.

@@ -43,16 +43,21 @@ def check_settings(definition: LocatedSolver) -> tuple[UpdateRule, Schedule]:
     """Find every fault that shows without the nets, which are slow to build."""
     options = definition.message
     require(definition, "average_loss", options.average_loss >= 1, "at least 1")
-    require(definition, "iter_size", options.iter_size >= 1, "at least 1")
-    if options.weight_decay:
-        one_of(definition, "regularization_type", [*PENALTIES, vendor_updater.DECOUPLED])
-    vendor_updater.check(definition)
+    rule = check_update(definition)
     kinds = ("classification", "detection", "detection_segmentation")
     if one_of(definition, "eval_type", kinds) != "classification":
         one_of(definition, "ap_version", precision.VERSIONS)
-    found = make_rule(definition), Schedule(definition)
+    found = rule, Schedule(definition)
     nets.test_sources(definition)
     return found
+
+
+def check_update(definition: LocatedSolver) -> UpdateRule:
+    require(definition, "iter_size", definition.message.iter_size >= 1, "at least 1")
+    if definition.message.weight_decay:
+        one_of(definition, "regularization_type", [*PENALTIES, vendor_updater.DECOUPLED])
+    vendor_updater.check(definition)
+    return make_rule(definition)
 
 
 @dataclass

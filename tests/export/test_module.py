@@ -15,7 +15,7 @@ from pycaffe_lite import DefinitionError, load_module, read_weights
 from pycaffe_lite.net.weights import WeightLoader
 
 from support import ROOT, SMALL_NET, build_net, input_layer
-from support.exports import forward, layer, normal, randomized
+from support.exports import detector, forward, layer, normal, randomized, run_onnx
 
 CONV = "convolution_param { num_output: 4 kernel_size: 3 }"
 NET = (
@@ -155,6 +155,39 @@ def test_it_compiles_up_to_a_layer_whose_size_depends_on_the_data():
     torch.testing.assert_close(compiled(x, torch.tensor([1.0, 0, 1])), x[::2].tanh().exp())
 
 
+ONNX_NET = (
+    input_layer(data=(2, 3, 12, 11))
+    + layer("Convolution", "data", "conv", CONV)
+    + layer("BatchNorm", "conv", "conv", name="norm")
+    + layer("Scale", "conv", "conv", "scale_param { bias_term: true }", "scale")
+    + layer("Pooling", "conv", "mean", "pooling_param { pool: AVE kernel_size: 3 stride: 2 }")
+    + layer("BatchNorm", "mean", "batch", "batch_norm_param { use_global_stats: false }")
+    + layer("Pooling", "batch", "most", "pooling_param { kernel_size: 3 stride: 3 pad: 2 }")
+    + layer(
+        "InnerDistance", "most", "far", 'inner_distance_param { num_output: 5 distance_type: "L1" }'
+    )
+    + layer("ArgMax", "far", "best", "argmax_param { top_k: 2 out_max_val: true }")
+)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_goes_through_torchs_tracing_export_to_onnx():
+    net, x = randomized(ONNX_NET), normal(3, 3, 12, 11)
+    module = load_module("net.prototxt", "net.caffemodel")
+    options = {"dynamo": False} if torch.__version__ >= "2.5" else {}
+    options |= {"input_names": ["data"], "dynamic_axes": {"data": [0]}}
+    torch.onnx.export(module, (torch.randn(2, 3, 12, 11),), "net.onnx", **options)
+    for found in (*run_onnx(data=x).values(), module(torch.from_numpy(x)).detach()):
+        np.testing.assert_allclose(found, forward(net, data=x)["best"], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_that_would_freeze_a_loop_is_refused():
+    randomized(detector("nms_threshold: 0.4"))
+    with pytest.raises(DefinitionError, match=r'layer "y".*cannot follow its loop'):
+        torch.jit.trace(load_module("net.prototxt", "net.caffemodel"), torch.ones(1, 3, 12, 12))
+
+
 def test_copies_and_pickles_stand_alone(pair):
     module, x = pair[1], torch.randn(3, 3, 9, 9)
     expected = module(x)
@@ -213,7 +246,7 @@ def test_real_caffe_loads_what_pytorch_has_trained(name, caffe):
     module, x = load_module("net.prototxt", "net.caffemodel"), torch.randn(2, 3, 9, 9)
     before = module(x)
     module.train()(x).square().sum().backward()
-    torch.optim.SGD(module.parameters(), lr=0.01).step()
+    torch.optim.SGD(module.parameter_groups(), lr=0.01).step()
     module.eval().save_weights(name)
     np.save("x.npy", x.numpy())
     caffe("-c", CAFFE, name, program="python").ok()

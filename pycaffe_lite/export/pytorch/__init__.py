@@ -1,1 +1,1 @@
-"""The PyTorch target. It traces the module of `export/module.py`, so a layer needs no converter."""
+"""PyTorch source that needs nothing of this package: a model, or a project that trains it."""

@@ -7,6 +7,7 @@ from typing import Any
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.export.pytorch.helpers import optimizers
 from pycaffe_lite.formats.place import LocatedSolver
+from pycaffe_lite.solver.vendor_updater import DECOUPLED
 
 _RULES: dict[str, tuple[type[optimizers.CaffeOptimizer], tuple[str, ...]]] = {
     "SGD": (optimizers.CaffeSGD, ("momentum",)),
@@ -30,7 +31,8 @@ def of(solver: LocatedSolver) -> tuple[type[optimizers.CaffeOptimizer], dict[str
     """The solver's settings must have been checked."""
     o = solver.message
     for field, value in o.ListFields():
-        if field.name not in _KNOWN.split() and value != field.default_value:
+        is_decoupled = field.name == "regularization_type" and value == DECOUPLED
+        if is_decoupled or (field.name not in _KNOWN.split() and value != field.default_value):
             raise DefinitionError(
                 f"{solver.place.of(field.name)}: {field.name} has no counterpart in the PyTorch "
                 "optimizers. Remove it, or train with `pycaffe-lite train`."

@@ -19,6 +19,7 @@ from pycaffe_lite.formats.blobs import Shape, StoredBlob
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter
 from pycaffe_lite.formats.dialects import LSOFTMAX, PSPNET, SEGNET, TSN
 from pycaffe_lite.formats.weight_files import RUNNING, WEIGHT_AND_BIAS
+from pycaffe_lite.kernels import tracing
 
 _SEGNET_FIELDS = ("scale_filler", "shift_filler", "bn_mode")
 
@@ -62,6 +63,8 @@ class BN(Layer):
         variance, mean = torch.var_mean(x, [0, *range(2, x.dim())], correction=0)
         if x.numel() == x.shape[1]:  # One value: Caffe gets exact zeros, and torch noise.
             x = x - x
+        if tracing.to_onnx():
+            return [Normalized(x, mean, variance, self.eps, True)(weight, bias), mean, variance]
         y, *_ = torch.native_batch_norm(x, weight, bias, None, None, True, 0, self.eps)
         return [y, mean, variance]
 
@@ -237,7 +240,7 @@ class LSoftmaxBN(PSPNetBN, kind="BN", fork=LSOFTMAX):
     param_names = (*WEIGHT_AND_BIAS, RUNNING[0], RUNNING[2])
 
     def _stop_learning(self) -> None:
-        pass
+        self.own_gradient = self.options.frozen
 
     def _first_spread(self) -> float:
         return 1

@@ -163,7 +163,7 @@ class ClipPooling(Layer):
     def read(self, options: PoolingParameter, sizes: tuple[Shape, Shape, Shape]) -> None:
         if (method := schema.enum_name(options, "pool")) == "STOCHASTIC":
             raise DefinitionError("its fork has no STOCHASTIC pooling of clips.")
-        self.reads_bottom = self.reads_top = self.is_max = method == "MAX"
+        self.reads_bottom = self.reads_top = self.own_gradient = self.is_max = method == "MAX"
         self._kernel, self._stride, self._pad = sizes
         if 0 in self._kernel + self._stride:
             raise DefinitionError(

@@ -47,6 +47,7 @@ class Lstm(Layer, kind="Lstm", fork=OCR):
                 raise DefinitionError(f"{field.name} is a field of LSTMNode, and not of Lstm.")
         self.size = positive(self.options, "num_output")
         self.coded_bottom = 1 if self.definition.bottom[1:] else None
+        self.own_gradient = bool(self.coded_bottom or self.options.clipping_threshold)
         self.state: Tensors = ()
 
     def setup(self, shapes: Shapes) -> None:

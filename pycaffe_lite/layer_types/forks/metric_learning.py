@@ -15,7 +15,7 @@ from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.formats.caffe_pb2 import InnerDistanceParameter, MarginInnerProductParameter
 from pycaffe_lite.formats.dialects import LSOFTMAX, WINDOWS
-from pycaffe_lite.kernels import repeatable
+from pycaffe_lite.kernels import repeatable, tracing
 from pycaffe_lite.layer_types.linear import Dense
 from pycaffe_lite.layer_types.losses.class_losses import Labelled
 
@@ -50,6 +50,7 @@ class InnerDistance(Dense, kind="InnerDistance", fork=WINDOWS):
         self.changes_params = self.unit_rows and not self.matrix_is_bottom
         self.param_names = () if self.matrix_is_bottom else ("weight", "bias")
         self.l1 = is_l1(self.options, "distance_type")
+        self.own_gradient = self.l1 or self.options.update_center_only
         if self.options.update_center_only:
             self.label_bottoms = (2,)
             if bottoms != 3:
@@ -64,7 +65,9 @@ class InnerDistance(Dense, kind="InnerDistance", fork=WINDOWS):
     def compare(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0].reshape(-1, self.inputs)
         w = (inputs[1] if self.matrix_is_bottom else params[0]).reshape(-1, self.inputs)
-        if self.l1:
+        if self.l1 and tracing.to_onnx():  # Its form of cdist lacks the absolute value.
+            distances = (x[:, None] - w).abs().sum(2)
+        elif self.l1:
             distances = torch.cdist(x, w, p=1)
         else:  # In float64, since the terms nearly cancel for a near row.
             a, b = x.double(), w.double()
@@ -283,7 +286,7 @@ class ChannelScale(Layer, kind="ChannelScale", fork=WINDOWS):
 
     bottom_count = (2, 2)
     top_count = (1, 2)
-    reads_bottom = True
+    reads_bottom = own_gradient = True
 
     def configure(self) -> None:
         self._options = self.definition.channel_scale_param

@@ -30,6 +30,7 @@ class Normalize(Layer, kind="Normalize", fork=WINDOWS):
         options = self.definition.normalize_param
         self.reads_bottom = self.l1 = is_l1(options, "normalize_type")
         self._through_length: bool = options.bp_norm and len(self.definition.top) == 2
+        self.own_gradient = len(self.definition.top) == 2 and not options.bp_norm
         if options.fix_gradient:
             self.warn("fix_gradient has no effect, as on the CPU in caffe-windows.")
 

@@ -16,7 +16,7 @@ from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.dialects import FASTER_RCNN, RFCN
-from pycaffe_lite.kernels import pieces, region_maxima, repeatable
+from pycaffe_lite.kernels import pieces, region_maxima, repeatable, tracing
 
 
 class _RegionPooling(Layer):
@@ -51,7 +51,8 @@ class _RegionPooling(Layer):
 
 def _rounded(x: Tensor) -> Tensor:
     """Halves go away from zero."""
-    return x.trunc() + (2 * x.frac()).trunc()
+    size = x.abs()  # Not by `trunc`, which torch.onnx.export lacks.
+    return x.sign() * (size.floor() + (size - size.floor() >= 0.5))
 
 
 def _steps(length: Tensor, count: int) -> Tensor:
@@ -95,8 +96,7 @@ class ROIPooling(_RegionPooling, kind="ROIPooling", fork=FASTER_RCNN):
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         x = inputs[0]
         bins = self._bins(inputs[1].detach().reshape(-1, self.row), x)
-        is_traced = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-        if is_traced or torch.compiler.is_compiling():
+        if tracing.by_jit() or torch.compiler.is_compiling():
             return [self._as_top(region_maxima.traceable_maxima(x, *bins))]
         pixels = region_maxima.pixel_rows(x)
         places = region_maxima.first_maxima(pixels.detach(), x.shape[2:], *bins)[1]

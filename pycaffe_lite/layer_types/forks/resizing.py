@@ -97,6 +97,7 @@ class Unpooling(Upsample, kind="Upsample", fork=SEGNET):
     coded_bottom = 1
     default_scale = 2
     moves_values = False
+    own_gradient = True
 
     def top_shapes(self, shapes: Shapes) -> Shapes:
         if shapes[1] != image_shape(shapes[0]):

@@ -172,7 +172,7 @@ class SegAccuracy(Layer, kind="SegAccuracy", fork=PSPNET):
             self._tally.counts = self.kept[0]
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
-        counts, labels = self._tally.counts, inputs[1].flatten()
+        counts, labels = self._tally.counts.to(inputs[0].device), inputs[1].flatten()
         found = (counts.shape[1] - 1 - inputs[0].flip(1).max(1).indices).flatten()
         ignored = torch.zeros_like(labels, dtype=torch.bool)
         for label in self.options.ignore_label:

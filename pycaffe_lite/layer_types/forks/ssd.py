@@ -18,7 +18,7 @@ from pycaffe_lite.formats import paths, schema
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter, PriorBoxParameter
 from pycaffe_lite.formats.dialects import SSD
 from pycaffe_lite.formats.run_state import Stateful
-from pycaffe_lite.kernels import suppression
+from pycaffe_lite.kernels import suppression, tracing
 from pycaffe_lite.layer_types.forks import ssd_boxes
 
 _MOST_CANDIDATES = 100  # of a class, where no threshold thins them out
@@ -227,7 +227,7 @@ class DetectionOutput(Detector, kind="DetectionOutput", fork=SSD):
         scores = inputs[1].reshape(images, -1, self.classes).transpose(1, 2)
         labels = torch.arange(self.classes, device=scores.device)[:, None]
         valid = (scores > self.least_score) & (labels != self._options.background_label_id)
-        scores, order = scores.masked_fill(~valid, -math.inf).sort(descending=True, stable=True)
+        scores, order = tracing.sort(scores.masked_fill(~valid, -math.inf), descending=True)
         most = scores.shape[2] if self.top_k is None else self.top_k
         if not torch.compiler.is_compiling():  # This only saves time.
             most = min(most, int(valid.sum(2).max()))
@@ -237,7 +237,7 @@ class DetectionOutput(Detector, kind="DetectionOutput", fork=SSD):
         kept = self._suppress(boxes.detach(), (scores > -math.inf) & (most > 0)).flatten(1)
         if self._options.keep_top_k >= 0:
             ranked = scores.flatten(1).masked_fill(~kept, -math.inf)
-            best = ranked.sort(descending=True, stable=True)[1][:, : self._options.keep_top_k]
+            best = tracing.sort(ranked, descending=True)[1][:, : self._options.keep_top_k]
             kept = kept & torch.zeros_like(kept).scatter(1, best, True)
         numbers = torch.arange(images, device=scores.device).to(scores.dtype)[:, None]
         heads = torch.broadcast_tensors(numbers[..., None], labels.to(scores.dtype), scores)
@@ -254,6 +254,7 @@ class DetectionOutput(Detector, kind="DetectionOutput", fork=SSD):
 
         Each turn keeps the first box left, in all classes and images at once.
         """
+        tracing.refuse_jit()
         eta, enough = self._options.nms_param.eta, self._options.keep_top_k
         low, high = boxes[..., :2].clone(), boxes[..., 2:].clone()
         areas = (high - low).relu().prod(3)

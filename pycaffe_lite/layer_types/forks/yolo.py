@@ -75,7 +75,7 @@ class Reorg(Layer, kind="Reorg", fork=YOLO):
         W stride), so they are not neighbours in x. As in the ports, no gradient passes.
     """
 
-    moves_values = True
+    moves_values = own_gradient = True
 
     def configure(self) -> None:
         self.refuse_in_place()
