@@ -71,7 +71,9 @@ def main() -> None:
             files = deploy_nets.write(name, Path(folder))
             pycaffe_lite.export_model(*files, f"{files[1]}.onnx", verify=False)
             shape = pycaffe_lite.Net(files[0], pycaffe_lite.TEST).blobs["data"].shape
-            workers = [running.enter_context(Worker(x, old_python, *files, *shape)) for x in ENGINES]
+            workers = [
+                running.enter_context(Worker(x, old_python, *files, *shape)) for x in ENGINES
+            ]
             caffe, opencv, _, ours = times = race(workers, options.rounds)
             remarks += [varying(workers[::3], options.rounds)] if name == "det1" else []
         speeds += [opencv / ours] * (name not in TINY)

@@ -13,7 +13,8 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -37,7 +38,7 @@ class Buffer:
     - mirrored: the values are in the memory of a script's arrays, until the next read or write.
     """
 
-    __slots__ = ("_copies", "_mirror", "_pending", "_tensor", "_unshared")
+    __slots__ = ("_copies", "_mirror", "_pending", "_tensor", "_unshared", "seal")
 
     def __init__(self) -> None:
         self._tensor: Tensor | None = None
@@ -45,10 +46,16 @@ class Buffer:
         self._mirror: Mirror | None = None  # It has the values only while it `leads`.
         self._unshared = False  # Nothing else holds the tensor, or has read it.
         self._copies = False
+        # While it stays the same object, nothing has had the chance to change the values.
+        self.seal: object = None
 
     @property
     def is_blank(self) -> bool:
         return self._tensor is None and self._pending is None and self._mirror is None
+
+    @property
+    def is_lent(self) -> bool:
+        return self._mirror is not None
 
     @property
     def pending(self) -> Callable[[], Tensor] | None:
@@ -68,7 +75,7 @@ class Buffer:
         """Store this very tensor, so that a later change to it is a change to the buffer."""
         if self._mirror is not None:
             self._reclaim(values=False)
-        self._tensor, self._pending, self._unshared = tensor, None, False
+        self._tensor, self._pending, self._unshared, self.seal = tensor, None, False, None
 
     def copy_on_write(self) -> None:
         """From now on store copies, because something changes this buffer's tensor in place."""
@@ -83,7 +90,7 @@ class Buffer:
 
     def read(self, shape: Shape, device: torch.device) -> Tensor:
         """The first values, as many as `shape` takes. Those that are missing are zeros."""
-        self._unshared = False
+        self._unshared, self.seal = False, None
         if self._mirror is not None:
             self._reclaim()
         if self._pending is not None:
@@ -117,7 +124,7 @@ class Buffer:
 
     def lend(self, blob: Blob, of_parameter: bool) -> Floats:
         """Move the values into the mirror, and give an array of it in the shape of `blob`."""
-        mirror = self._mirror
+        mirror, self.seal = self._mirror, None
         if mirror is None or not mirror.leads or mirror.count < blob.count:
             self.read(blob.shape, blob.device)  # It now has a tensor that is large enough.
             self.publish()
@@ -254,6 +261,20 @@ class Blob:
     def add_to_diff(self, gradient: Tensor) -> None:
         """For parameters. The blob takes `gradient` over, so nothing else may hold it."""
         self.diff_buffer.add(gradient, self.shape, self.device)
+
+
+@contextmanager
+def sealed(blobs: Sequence[Blob]) -> Iterator[None]:
+    """For a block that only reads these blobs. Each keeps its buffer's `seal`, or gets one.
+
+    A buffer of which a script holds an array gets none, since that may write at any time.
+    """
+    seals = [blob.data_buffer.seal for blob in blobs]
+    for blob in blobs:
+        _ = blob.data  # That takes the values back from an array that the script has dropped.
+    yield
+    for blob, seal in zip(blobs, seals, strict=True):
+        blob.data_buffer.seal = None if blob.data_buffer.is_lent else seal or object()
 
 
 def to_array(tensor: Tensor) -> Floats:

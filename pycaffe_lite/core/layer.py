@@ -100,6 +100,10 @@ class Layer(Traits):
     def forward(self, bottom: Blobs, top: Blobs) -> None:
         self.store(top, self.compute([b.data for b in bottom], [b.data for b in self.params]))
 
+    def infer(self, bottom: Blobs, top: Blobs) -> None:
+        """`forward`, where no backward pass will follow."""
+        self.forward(bottom, top)
+
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         """Overwrite the wanted bottom diffs, and add to the wanted parameter diffs.
 
@@ -144,6 +148,10 @@ class Layer(Traits):
 
     def as_affine(self) -> tuple[Doubles, Doubles] | None:
         """The factor and the shift for each channel, if that is all that the layer does."""
+        return None
+
+    def as_leak(self) -> float | None:
+        """The slope below 0, if all that the layer does is a ReLU's work."""
         return None
 
     def takes_factors(self) -> bool:

@@ -33,6 +33,14 @@ def set_to(flags: Mapping[str, object]) -> Iterator[None]:
             _apply()
 
 
+def has_full_cpu_precision() -> bool:
+    """By the program's own setting, and not only for as long as another thread's block lasts."""
+    read = getattr(torch._C, "_get_fp32_precision_getter", None)  # since PyTorch 2.9
+    full = ("none", "ieee")
+    is_full = not read or (read("mkldnn", "conv") in full and read("mkldnn", "matmul") in full)
+    return is_full and not _programs
+
+
 def _apply() -> None:
     wanted = {flag: value for wish in _wishes.values() for flag, value in wish.items()}
     for flag in _programs.keys() - wanted.keys():

@@ -18,26 +18,30 @@ _lock = threading.Lock()
 _pool_is_lost = False
 
 
-@contextmanager
-def limited_to(count: int | None) -> Iterator[None]:
-    """For this thread alone. None leaves the number as it is."""
+def count() -> int:
     with _lock:  # A thread's first call fixes its number, from the process's default.
-        before = torch.get_num_threads()
-    if count is None or count == before or _pool_is_lost:
+        return torch.get_num_threads()
+
+
+@contextmanager
+def limited_to(number: int | None) -> Iterator[None]:
+    """For this thread alone. None leaves the number as it is."""
+    before = count()
+    if number is None or number == before or _pool_is_lost:
         yield
         return
-    _set_for_this_thread(count)
+    _set_for_this_thread(number)
     try:
         yield
     finally:
         _set_for_this_thread(before)
 
 
-def _set_for_this_thread(count: int) -> None:
+def _set_for_this_thread(number: int) -> None:
     """PyTorch also makes it the default for new threads, so a new thread puts that back."""
     with _lock, ThreadPoolExecutor(1) as helper:
         default = helper.submit(torch.get_num_threads).result()
-        torch.set_num_threads(count)
+        torch.set_num_threads(number)
         helper.submit(torch.set_num_threads, default).result()
 
 

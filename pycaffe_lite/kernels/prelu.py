@@ -1,4 +1,4 @@
-"""PReLU's backward pass, for images with channels last."""
+"""PReLU's passes, for images with channels last."""
 
 from __future__ import annotations
 
@@ -6,6 +6,17 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite.kernels.pieces import by_pixel, rows_of
+
+_LANES, _LEAST_VALUES = 16, 2**14
+
+
+def forward(x: Tensor, slopes: Tensor) -> Tensor:
+    """PyTorch's loop is over the channels of a pixel. If they fill no vector, a row is better."""
+    if x.numel() < _LEAST_VALUES or x.dim() != 4 or not x.shape[1] % _LANES or x.stride(1) != 1:
+        return torch.prelu(x, slopes)
+    pixels = x.permute(0, 2, 3, 1)
+    row = slopes.expand(pixels.shape[2:]).flatten()
+    return torch.prelu(pixels.reshape(-1, len(row)), row).view(pixels.shape).permute(0, 3, 1, 2)
 
 
 def gradients(x: Tensor, dy: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:

@@ -54,6 +54,9 @@ class ReLU(Layer, kind="ReLU"):
             dx = _aten.leaky_relu_backward(dy, x, self._slope, False)
         bottom[0].give_diff(dx)
 
+    def as_leak(self) -> float:
+        return self._slope
+
     @property
     def spoils_itself(self) -> bool:
         return self.definition.relu_param.negative_slope < 0
@@ -88,6 +91,9 @@ class PReLU(Layer, kind="PReLU"):
 
     def compute(self, inputs: Tensors, params: Tensors) -> Tensors:
         return [torch.prelu(inputs[0], params[0]), inputs[0]]
+
+    def infer(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].data = prelu.forward(bottom[0].data, self.params[0].data)
 
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
         x = self.kept[0] if top[0] is bottom[0] else bottom[0].data

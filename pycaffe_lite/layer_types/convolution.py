@@ -125,6 +125,8 @@ class Convolution(Windowed, kind="Convolution"):
                 f"and num_output, {self.outputs}."
             )
         self.top_shapes(shapes)
+        self.declared = shapes[0]
+        self.is_planar = (len(self.kernel), self.axis) == (2, 1) and not self.transposed
         first, second = (self.outputs, self.channels)[:: -1 if self.transposed else 1]
         weights = self.add_param(
             (first, second // self.groups, *self.kernel), options.weight_filler
@@ -142,11 +144,19 @@ class Convolution(Windowed, kind="Convolution"):
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
         # Not in `top_shapes`, where a rule on the batch size would tie a traced graph to that size.
         super().reshape(bottom, top)
-        usual = (len(self.kernel), self.axis, *self.dilation) == (2, 1, 1, 1) and bottom[0].count
-        self.methods = None
-        if usual and self._arrange is memory_order.channels_last and not self.transposed:
-            shapes = (bottom[0].shape, top[0].shape, self.kernel, self.stride, self.pad)
-            self.methods = None if any(self.overhang) else Methods(Geometry(*shapes, self.groups))
+        self._shapes = bottom[0].shape, top[0].shape
+        vars(self).pop("methods", None)
+
+    def is_usual(self) -> bool:
+        """Whether the fast kernels take it at its present shape."""
+        is_last = self._arrange is memory_order.channels_last
+        return self.is_planar and is_last and not any(self.overhang)
+
+    @functools.cached_property
+    def methods(self) -> Methods | None:
+        if not (self.is_usual() and self.dilation == (1, 1) and all(self._shapes[0])):
+            return None
+        return Methods(Geometry(*self._shapes, self.kernel, self.stride, self.pad, self.groups))
 
     def _layout_for(self, sizes: Shape, channels: int) -> Callable[[Tensor], Tensor]:
         """Channels last, but for cases that oneDNN gets wrong in it (torch 2.11 and 2.13)."""

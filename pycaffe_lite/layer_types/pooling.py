@@ -18,10 +18,12 @@ from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter, PoolingParameter
 from pycaffe_lite.formats.place import Located
-from pycaffe_lite.kernels import memory_order, repeatable, tracing
+from pycaffe_lite.kernels import max_pool, memory_order, repeatable, tracing
 from pycaffe_lite.kernels.pooling_windows import Windows
 
 _LOWEST = torch.finfo(torch.float32).min
+# With fewer values, or a larger kernel, the many calls of `max_pool.maxima` do not pay.
+_LEAST_FOR_STRIPS, _WIDEST_STRIP = 2**15, 5
 
 
 class Pooling(Layer, kind="Pooling"):
@@ -106,6 +108,16 @@ class Pooling(Layer, kind="Pooling"):
             return [x.mean((2, 3), keepdim=True) if self._has_free_kernel() else self._average(x)]
         y, where = self._maximum(x) if self.is_max else self._stochastic(x)
         return [y, where.float(), where] if len(self.definition.top) > 1 else [y, where]
+
+    def infer(self, bottom: Blobs, top: Blobs) -> None:
+        if not (self.is_max and self._torch_agrees and len(top) == 1):
+            self.forward(bottom, top)
+            return
+        x, window = bottom[0].data, (self._kernel, self._stride, self._pad)
+        if bottom[0].count < _LEAST_FOR_STRIPS or max(self._kernel) > _WIDEST_STRIP:
+            top[0].give_data(torch.max_pool2d(x, *window, 1, self._ceil))
+        else:
+            top[0].give_data(max_pool.maxima(x, self.rows, self.columns))
 
     def _has_free_kernel(self) -> bool:
         """Whether it is global, over traced sizes. To pass those as a kernel would fix them."""

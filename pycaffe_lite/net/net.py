@@ -13,13 +13,14 @@ from torch import Tensor
 from pycaffe_lite import glog
 from pycaffe_lite.core.blob import Blob
 from pycaffe_lite.core.context import Context
-from pycaffe_lite.errors import CaffeError, DefinitionError, at, memory_shortage
+from pycaffe_lite.errors import DefinitionError, at
 from pycaffe_lite.formats import moves, schema, text_dump
 from pycaffe_lite.formats.place import LocatedLayer, LocatedNet
 from pycaffe_lite.net import debug_info, memory
 from pycaffe_lite.net.builder import Builder, unsupported_types
+from pycaffe_lite.net.fast_pass import FastPasses, Stretch
 from pycaffe_lite.net.include_rules import select_layers
-from pycaffe_lite.net.node import Node
+from pycaffe_lite.net.passes import run
 
 
 class Output(NamedTuple):
@@ -53,6 +54,7 @@ class Net:
         weakref.finalize(self, self._resources.close)
         self.nodes, self.blobs, self.params = builder.nodes, builder.blobs, builder.params
         self.layers = [node.layer for node in self.nodes]
+        self._fast = FastPasses(self.nodes)
         # Each is called with the index of a layer, if a pass comes by it.
         self.before_forward: list[Callable[[int], object]] = []
         self.after_forward: list[Callable[[int], object]] = []
@@ -69,16 +71,22 @@ class Net:
     def reshape(self) -> None:
         """Work out all shapes from those of the inputs, without a pass."""
         for node in self.nodes:
-            _run(node, node.reshape)
+            run(node, node.reshape, "reshape")
 
     def forward(self, first: int = 0, last: int | None = None) -> Tensor:
         """Run the layers from index `first` to `last`, by default all, and return their loss."""
         loss = torch.zeros((), dtype=torch.float32, device=self.context.device)
-        for index in range(first, len(self.nodes) if last is None else last + 1):
+        end = len(self.nodes) if last is None else last + 1
+        is_watched = self.before_forward or self.after_forward or self.debug_info
+        is_fast = self.context.tuned and not is_watched
+        for index in self._fast.parts(first, end) if is_fast else range(first, end):
+            if isinstance(index, Stretch):
+                index.forward()
+                continue
             node = self.nodes[index]
             for hook in self.before_forward:
                 hook(index)
-            _run(node, node.forward)
+            run(node, node.forward)
             for blob, weight in zip(node.top, node.loss_weights, strict=True):
                 if weight:
                     with at(node.layer.description):
@@ -101,7 +109,7 @@ class Net:
             for hook in self.before_backward:
                 hook(index)
             if node.needs_backward:
-                _run(node, node.backward)
+                run(node, node.backward, "backward")
                 if self.debug_info:
                     debug_info.log_backward(node)
             for hook in self.after_backward:
@@ -119,29 +127,6 @@ class Net:
 
     def __exit__(self, *failure: Any) -> None:
         self._resources.__exit__(*failure)
-
-
-class PassError(DefinitionError, RuntimeError):
-    """PyTorch has refused what a layer was given."""
-
-
-def _run(node: Node, step: Callable[[], None]) -> None:
-    layer = node.layer
-    try:
-        step()
-    except CaffeError as error:
-        raise error.within(layer.description) from error.__cause__
-    except Exception as error:
-        if shortage := memory_shortage(error, memory.advice_on_batches(node)):
-            raise shortage.within(layer.description) from error
-        if not isinstance(error, RuntimeError | IndexError | ValueError | ArithmeticError):
-            raise
-        groups = {"bottoms": node.bottom, "parameters": layer.params, "tops": node.top}
-        shapes = (f"{name} {[b.shape for b in blobs]}" for name, blobs in groups.items() if blobs)
-        raise PassError(
-            f"{layer.description}: its {step.__name__} failed, with the {', '.join(shapes)}: "
-            f"{type(error).__name__}: {error}"
-        ) from error
 
 
 def _log_definition(definition: LocatedNet, chosen: list[LocatedLayer]) -> None:

@@ -35,6 +35,13 @@ class Node:
         else:
             self._reshape()
 
+    def has_params_as_made(self) -> bool:
+        return list(map(_shape_of, self.layer.params)) == self._param_shapes
+
+    def is_reshaped(self) -> bool:
+        """Its blobs have the shapes that its last reshape left."""
+        return self._current_shapes() == self._shapes
+
     def _has_reshaped_param(self) -> bool:
         """Asked in every pass, so it makes no list."""
         shapes, made = map(_shape_of, self.layer.params), self._param_shapes or ()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import ParamSpec
 
 import torch
@@ -13,7 +12,7 @@ from pycaffe_lite import glog
 from pycaffe_lite.core.blob import update_arrays
 from pycaffe_lite.core.context import Context
 from pycaffe_lite.core.plugins import load_plugins
-from pycaffe_lite.errors import reporting_memory
+from pycaffe_lite.errors import memory_shortage
 from pycaffe_lite.formats.dialects import Dialect
 from pycaffe_lite.layer_types import REGISTRY
 from pycaffe_lite.layer_types.python_layer import PythonLayerError
@@ -54,28 +53,39 @@ def new_context(dialect: str | None, weights: str | None = None) -> Context:
     )
 
 
-class EngineCall(ExitStack):
-    """The block around every call into the engine. At its end, a script's arrays are up to date."""
+class EngineCall:
+    """The block around every call into the engine. At its end, a script's arrays are up to date.
+
+    A tiny net's pass takes little longer than a few nested context managers, so it is one.
+    """
 
     def __init__(self, context: Context) -> None:
-        super().__init__()
         wanted = _device(current.on_gpu, current.device_id)
         if wanted != context.device and context.first_time(f"not on {wanted}"):
             glog.warn(
                 f"This net stays on {context.device}, where it was made. To run it on {wanted}, "
                 "set the mode and the device before making it."
             )
-        self.push(_raise_the_layers_own)
-        self.enter_context(reporting_memory())
-        self.callback(update_arrays)
-        self.enter_context(machine.tuned_for(context.device))
+        self._tuned = (
+            None if machine.is_tuned_for(context.device) else machine.tuned_for(context.device)
+        )
 
+    def __enter__(self) -> None:
+        if self._tuned:
+            self._tuned.__enter__()
 
-def _raise_the_layers_own(kind: object, error: BaseException | None, trace: object) -> None:
-    """As in pycaffe, a script can catch what its Python layers raise."""
-    if isinstance(error, PythonLayerError) and (own := error.__cause__) is not None:
-        own.add_note(str(error))
-        raise own from own.__cause__
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self._tuned:
+            self._tuned.__exit__(None, None, None)
+        try:
+            update_arrays()
+        except (MemoryError, RuntimeError) as later:
+            raise memory_shortage(later) or later from later.__cause__
+        if isinstance(error, Exception) and (shortage := memory_shortage(error)):
+            raise shortage from error
+        if isinstance(error, PythonLayerError) and (own := error.__cause__) is not None:
+            own.add_note(str(error))  # As in pycaffe, a script can catch what its layers raise.
+            raise own from own.__cause__
 
 
 def as_callback(function: Callable[_Arguments, object]) -> Callable[_Arguments, None]:

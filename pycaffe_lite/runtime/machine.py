@@ -97,6 +97,15 @@ def tuned_for(device: torch.device, tuning: Tuning | None = None) -> Iterator[No
         yield
 
 
+def is_tuned_for(device: torch.device) -> bool:
+    """Whether `tuned_for` would have nothing to change, as is usual on the CPU."""
+    heap.keep_freed_memory()
+    torch_threads.count()
+    if device.type != "cpu" or torch.is_inference_mode_enabled():
+        return False
+    return not torch._C._is_any_autocast_enabled() and torch_flags.has_full_cpu_precision()
+
+
 def _flags_for(device: torch.device, tuning: Tuning | None) -> dict[str, object]:
     flags: dict[str, object] = {"mkldnn.enabled": tuning.engine == "onednn"} if tuning else {}
     # Since PyTorch 2.9. Once a program has set one of these, the older flags refuse to be read.

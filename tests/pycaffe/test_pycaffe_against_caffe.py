@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from support import SMALL_NET, assert_same_log, copy_case, write_recipe
-from support.scripting import process  # noqa: F401
+from support.scripting import FAST_NET, process  # noqa: F401
 
 START = """
 import json, sys, warnings
@@ -361,4 +361,53 @@ def test_transformer_classifier_and_detector(both):
             windows = np.array([[0, 0, 5, 6], [2, 1, 9, 4]])
             for found in net.detect_windows([("data/images/00.png", windows)]):
                 keep(sorted(found), found["filename"], found["window"], found["prediction"])
+    """)
+
+
+def test_between_fast_passes_a_script_gets_caffes_values(both):
+    Path("fast.prototxt").write_text(FAST_NET)
+    both("""
+    net = caffe.Net("fast.prototxt", caffe.TEST)
+    for blobs in net.params.values():
+        for blob in blobs:
+            blob.data[...] = random.uniform(-0.2, 0.2, blob.data.shape) + (blob.data.ndim == 1)
+
+    def forward(*shape, **span):
+        if shape:
+            net.blobs["data"].reshape(*shape)
+        net.blobs["data"].data[...] = random.randn(*net.blobs["data"].data.shape)
+        keep(net.forward(**span))
+
+    def inner():
+        keep({name: blob.data[:, :2] for name, blob in net.blobs.items()})
+
+    for _ in range(3):
+        forward()
+    # A blob holds what the pass gave it, though the weights have changed since.
+    net.params["conv"][0].data[:9] *= -2
+    net.params["norm"][0].data[...] = 0
+    inner()
+    forward()
+    held, shown = net.params["scale"][0].data, net.blobs["conv"].data
+    for _ in range(3):
+        held += 1
+        forward()
+        keep(shown[:, :2])
+    del held, shown
+    forward(end="norm")
+    inner()
+    net.blobs["norm"].data[:, 1] = 3
+    keep(net.forward(start="scale"))
+    forward(start="conv", end="pool")
+    for shape in [(1, 16, 37, 23), (3, 16, 19, 45), (3, 16, 19, 45), (1, 16, 3, 3)]:
+        forward(*shape)
+        inner()
+    net.save("before.caffemodel")
+    twin = caffe.Net("fast.prototxt", caffe.TEST)
+    twin.share_with(net)
+    forward(1, 16, 36, 36)
+    twin.params["second"][1].data[...] = 5
+    forward()
+    net.copy_from("before.caffemodel")
+    forward()
     """)

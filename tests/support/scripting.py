@@ -32,6 +32,28 @@ layer { name: "fc" type: "InnerProduct" bottom: "flat" top: "fc"
 """
 
 
+# No layer needs a backward pass, and some blobs lie inside a chain that becomes one step.
+FAST_NET = """
+layer { name: "input" type: "Input" top: "data" input_param { shape { dim: [1, 16, 36, 36] } } }
+layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
+  convolution_param { num_output: 26 kernel_size: 3 pad: 1 } }
+layer { name: "norm" type: "BatchNorm" bottom: "conv" top: "norm" }
+layer { name: "scale" type: "Scale" bottom: "norm" top: "norm" scale_param { bias_term: true } }
+layer { name: "leak" type: "ReLU" bottom: "norm" top: "leak" relu_param { negative_slope: 0.1 } }
+layer { name: "act" type: "PReLU" bottom: "leak" top: "act" }
+layer { name: "pool" type: "Pooling" bottom: "act" top: "pool"
+  pooling_param { kernel_size: 3 stride: 2 pad: 1 } }
+layer { name: "second" type: "Convolution" bottom: "pool" top: "second"
+  convolution_param { num_output: 26 kernel_size: 3 pad: 2 dilation: 2 group: 2 } }
+layer { name: "relu" type: "ReLU" bottom: "second" top: "second" }
+layer { name: "sum" type: "Eltwise" bottom: "pool" bottom: "second" top: "sum" }
+layer { name: "mean" type: "Pooling" bottom: "sum" top: "mean"
+  pooling_param { pool: AVE global_pooling: true } }
+layer { name: "fc" type: "InnerProduct" bottom: "mean" top: "fc"
+  inner_product_param { num_output: 3 } }
+"""
+
+
 @pytest.fixture(autouse=True)
 def process(monkeypatch, folder):
     """Import this fixture to use it."""

@@ -166,7 +166,7 @@ class _InEngine:
             return list(map(blob_of, engine.compute([bottom[0].data], [])))
         if spare and self._kind == "ReLU":
             top = [bottom[0]]
-        engine.forward(bottom, top)
+        engine.infer(bottom, top)
         engine.forget()
         return top
 
