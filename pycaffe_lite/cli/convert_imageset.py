@@ -11,7 +11,7 @@ import argparse
 from typing import Any
 
 from pycaffe_lite.cli.flags import add_backend_flag, add_seed_flag, add_switch
-from pycaffe_lite.formats.dialects import OCR
+from pycaffe_lite.formats.fork_table import OCR
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import TEST, TRAIN
-from pycaffe_lite.formats.dialects import DIALECTS, Dialect
+from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.formats.fork_table import DIALECTS
 from pycaffe_lite.glog.patch_lines import PATCH_LINES
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import blobs, schema, wire
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.caffe_pb2 import TRAIN, BlobProto, FillerParameter, LayerParameter
-from pycaffe_lite.formats.dialects import BVLC
+from pycaffe_lite.formats.fork_table import BVLC
 from pycaffe_lite.formats.place import LocatedLayer, describe_layer
 from pycaffe_lite.formats.run_state import Stateful
 

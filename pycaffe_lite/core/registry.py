@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter
-from pycaffe_lite.formats.dialects import BVLC, Dialect
+from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.formats.fork_table import BVLC
 
 PLUGIN = "plugin"  # in place of a fork's name, for a user's own type
 

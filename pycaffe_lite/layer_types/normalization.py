@@ -12,7 +12,7 @@ from pycaffe_lite.core.checks import channels, four_axes, image_shape
 from pycaffe_lite.core.deferred import Normalized, ScaledDiff
 from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import BVLC
+from pycaffe_lite.formats.fork_table import BVLC
 from pycaffe_lite.formats.weight_files import STATISTICS
 from pycaffe_lite.kernels import memory_order, tracing
 from pycaffe_lite.kernels.response import Response

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import definitions, prototxt, upgrade
 from pycaffe_lite.formats.caffe_pb2 import NetParameter, SolverParameter
-from pycaffe_lite.formats.dialects import BEFORE_1_0, SINCE_1_0
+from pycaffe_lite.formats.fork_table import BEFORE_1_0, SINCE_1_0
 from pycaffe_lite.formats.place import Located, LocatedLayer, LocatedNet, LocatedSolver
 from pycaffe_lite.formats.schema import AnyMessage
 from pycaffe_lite.glog.series_names import TRAIN, test_group

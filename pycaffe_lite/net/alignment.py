@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pycaffe_lite.core.blob import Blob
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import HED
+from pycaffe_lite.formats.fork_table import HED
 from pycaffe_lite.layer_types.convolution import Deconvolution, Windowed
 from pycaffe_lite.layer_types.forks.cropping import AligningCrop
 from pycaffe_lite.layer_types.pooling import Pooling

@@ -12,7 +12,7 @@ from pycaffe_lite import glog
 from pycaffe_lite.core.carried_state import loaded, saved
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import SolverParameter
-from pycaffe_lite.formats.dialects import NVCAFFE_16
+from pycaffe_lite.formats.fork_table import NVCAFFE_16
 from pycaffe_lite.formats.place import LocatedSolver
 from pycaffe_lite.formats.run_state import State, Stateful
 from pycaffe_lite.net.net import Net

@@ -4,7 +4,7 @@ import pytest
 
 from pycaffe_lite.core.registry import Registry
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import BVLC, FORKS, SSD
+from pycaffe_lite.formats.fork_table import BVLC, FORKS, SSD
 from pycaffe_lite.layer_types import REGISTRY
 
 

@@ -12,7 +12,7 @@ import pycaffe_lite
 from pycaffe_lite import DataError, DefinitionError, WeightsError, load_module, read_weights
 from pycaffe_lite.core.layer import Layer
 from pycaffe_lite.export import own_passes
-from pycaffe_lite.formats.dialects import DIALECTS
+from pycaffe_lite.formats.fork_table import DIALECTS
 from pycaffe_lite.net import weights
 
 from support import input_layer

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats import caffemodel, dialects, prototxt
+from pycaffe_lite.formats import caffemodel, fork_table, prototxt
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter, NetParameter
-from pycaffe_lite.formats.dialects import FACE, SSD, WINDOWS, Dialect, Fork
+from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.formats.fork_table import FACE, SSD, WINDOWS, Fork
 
 from support import SMALL_NET, TRAIN, build_net, input_layer, losses, write_recipe
 
@@ -116,8 +117,8 @@ def test_a_dialect_without_a_meaning_for_a_name_leaves_the_default(chosen):
 
 
 def test_related_forks_that_share_a_sign_and_have_no_default(monkeypatch):
-    monkeypatch.setitem(dialects.FORKS, "hed", Fork("Labelmap", {"Edges": None}))
-    monkeypatch.setitem(dialects.FORKS, "rcf", Fork("Labelmap AutoCrop", {"Edges": None}))
+    monkeypatch.setitem(fork_table.FORKS, "hed", Fork("Labelmap", {"Edges": None}))
+    monkeypatch.setitem(fork_table.FORKS, "rcf", Fork("Labelmap AutoCrop", {"Edges": None}))
     shared, own = layer("Labelmap", "", "a"), layer("AutoCrop", "a", "b")
     edges = LayerParameter(type="Edges")
     assert having_seen(shared, own).fork_of(edges) == "rcf"

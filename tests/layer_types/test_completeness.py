@@ -70,6 +70,7 @@ WITH_TABLES = {
     "drawing/graph.py",
     "formats/binary_options.py",
     "formats/dialects.py",
+    "formats/fork_table.py",
     "formats/old_layers.py",
     "formats/stored_net.py",
     "glog/patch_lines.py",

@@ -78,7 +78,7 @@ def test_layers_beyond_the_end_are_not_asked_and_a_misfit_is_named():
     net.forward()
     net.blobs["data"].reshape((1, 6))
     net.forward(0, 1)
-    with pytest.raises(DefinitionError, match='layer "fc" .InnerProduct.: its weights take 4'):
+    with pytest.raises(DefinitionError, match=r'layer "fc" \(InnerProduct\): its weights take 4'):
         net.forward()
 
 

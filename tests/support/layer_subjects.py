@@ -10,7 +10,8 @@ from pycaffe_lite import DefinitionError
 from pycaffe_lite.core.context import Context
 from pycaffe_lite.formats import prototxt
 from pycaffe_lite.formats.caffe_pb2 import NetParameter
-from pycaffe_lite.formats.dialects import DIALECTS, Dialect
+from pycaffe_lite.formats.dialects import Dialect
+from pycaffe_lite.formats.fork_table import DIALECTS
 from pycaffe_lite.layer_types import REGISTRY
 from pycaffe_lite.net.net import Net
 from pycaffe_lite.rng import RandomStream

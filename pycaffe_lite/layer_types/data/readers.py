@@ -38,7 +38,7 @@ from pycaffe_lite.formats.caffe_pb2 import (
     VideoDataParameter,
     WindowDataParameter,
 )
-from pycaffe_lite.formats.dialects import WINDOWS, list_additions
+from pycaffe_lite.formats.fork_table import WINDOWS, list_additions
 from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
 from pycaffe_lite.formats.paths import Finder
 from pycaffe_lite.formats.run_state import Stateful

@@ -16,7 +16,7 @@ from pycaffe_lite.data.detection.records import Sample
 from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.blobs import Floats, Shape
-from pycaffe_lite.formats.dialects import SSD
+from pycaffe_lite.formats.fork_table import SSD
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.data.readers import AUGMENTING, RETOUCHING, Data, Prepared
 from pycaffe_lite.rng import RandomStream

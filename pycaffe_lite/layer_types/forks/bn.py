@@ -17,7 +17,7 @@ from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Layer, Shapes, Tensor
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape, StoredBlob
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter
-from pycaffe_lite.formats.dialects import LSOFTMAX, PSPNET, SEGNET, TSN
+from pycaffe_lite.formats.fork_table import LSOFTMAX, PSPNET, SEGNET, TSN
 from pycaffe_lite.formats.weight_files import RUNNING, WEIGHT_AND_BIAS
 from pycaffe_lite.kernels import tracing
 

@@ -18,7 +18,7 @@ from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Floats, Shape
 from pycaffe_lite.formats.caffe_pb2 import ConvolutionParameter, LayerParameter, PoolingParameter
-from pycaffe_lite.formats.dialects import C3D, VIDEO_CAFFE
+from pycaffe_lite.formats.fork_table import C3D, VIDEO_CAFFE
 from pycaffe_lite.kernels.pooling_windows import Windows
 from pycaffe_lite.layer_types.convolution import Convolution, Deconvolution
 

@@ -14,7 +14,7 @@ from pycaffe_lite.core.checks import canonical_axis, positive
 from pycaffe_lite.core.layer import Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.formats.dialects import UP_DOWN
+from pycaffe_lite.formats.fork_table import UP_DOWN
 from pycaffe_lite.layer_types.activations import Softmax
 from pycaffe_lite.layer_types.forks.lstm import NODE_FIELDS
 from pycaffe_lite.layer_types.linear import Embed

@@ -19,7 +19,7 @@ from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, DefinitionError, at
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.caffe_pb2 import VideoDataParameter
-from pycaffe_lite.formats.dialects import C3D, VIDEO_CAFFE
+from pycaffe_lite.formats.fork_table import C3D, VIDEO_CAFFE
 from pycaffe_lite.formats.old_layers import TRANSFORM_FIELDS
 from pycaffe_lite.layer_types.forks.listed_data import ListSource
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pycaffe_lite.core.checks import image_shape
 from pycaffe_lite.core.layer import Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import HED, RCF
+from pycaffe_lite.formats.fork_table import HED, RCF
 from pycaffe_lite.layer_types.reshaping import Crop
 
 

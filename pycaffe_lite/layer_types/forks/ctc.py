@@ -13,7 +13,7 @@ from pycaffe_lite.core.carried_state import Attributes
 from pycaffe_lite.core.checks import check_indices, four_axes, positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DataError, DefinitionError
-from pycaffe_lite.formats.dialects import OCR
+from pycaffe_lite.formats.fork_table import OCR
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.kernels import sequences
 from pycaffe_lite.layer_types.losses.value_losses import Loss

@@ -12,7 +12,7 @@ from pycaffe_lite.core.blob import Blob
 from pycaffe_lite.core.checks import image_shape, positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import OCR
+from pycaffe_lite.formats.fork_table import OCR
 
 EPSILON = 1e-5
 _UNREAD = ("pad_h", "pad_w", "conv_verticalStride", "conv_horizentalStride", "filter_H", "filter_W")

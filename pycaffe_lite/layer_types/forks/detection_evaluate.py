@@ -16,7 +16,7 @@ from pycaffe_lite.data.detection.boxes import CLASS, CORNERS, DIFFICULT, IMAGE
 from pycaffe_lite.data.detection.resizing import Resize, in_pixels
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.blobs import Floats, Shape
-from pycaffe_lite.formats.dialects import SSD
+from pycaffe_lite.formats.fork_table import SSD
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.forks import ssd_boxes
 

@@ -13,7 +13,7 @@ from pycaffe_lite.core.labels import Classes, Divisor, without
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.core.traits import Count
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import FASTER_RCNN, RFCN
+from pycaffe_lite.formats.fork_table import FASTER_RCNN, RFCN
 from pycaffe_lite.layer_types.losses.class_losses import Labelled
 from pycaffe_lite.layer_types.losses.value_losses import Loss, PairLoss
 

@@ -18,7 +18,7 @@ from pycaffe_lite.data.detectnet import CLASS_COLUMN, ROW, Augmentation, Grids, 
 from pycaffe_lite.data.transform import read_mean, refuse_forks_fields
 from pycaffe_lite.errors import DataError, DefinitionError, at
 from pycaffe_lite.formats.blobs import Floats, Shape
-from pycaffe_lite.formats.dialects import NVCAFFE
+from pycaffe_lite.formats.fork_table import NVCAFFE
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.rng import RandomStream
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pycaffe_lite.core.layer import Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import TSN
+from pycaffe_lite.formats.fork_table import TSN
 
 
 class Gather(Layer, kind="Gather", fork=TSN):

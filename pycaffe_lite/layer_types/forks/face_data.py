@@ -21,7 +21,7 @@ from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.blobs import Shape
 from pycaffe_lite.formats.caffe_pb2 import MTCNNDatum
-from pycaffe_lite.formats.dialects import WINDOWS, list_additions
+from pycaffe_lite.formats.fork_table import WINDOWS, list_additions
 from pycaffe_lite.layer_types.data.readers import Data, ImageData, Prepared
 
 _POINT_VALUES = 10

@@ -10,7 +10,7 @@ from pycaffe_lite.core.checks import channels, image_shape, positive
 from pycaffe_lite.core.labels import ignore_label
 from pycaffe_lite.core.layer import Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import WINDOWS
+from pycaffe_lite.formats.fork_table import WINDOWS
 from pycaffe_lite.layer_types.losses.value_losses import EuclideanLoss
 
 LEAST_HEAT = 1e-4

@@ -28,7 +28,7 @@ from pycaffe_lite.formats.caffe_pb2 import (
     TransformationParameter,
     VideoDataParameter,
 )
-from pycaffe_lite.formats.dialects import HED, PSPNET, RCF, SEGNET, SSD_VIDEO_FIELDS, TSN
+from pycaffe_lite.formats.fork_table import HED, PSPNET, RCF, SEGNET, SSD_VIDEO_FIELDS, TSN
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.data.readers import (
     CLIP_FIELDS,

@@ -12,7 +12,7 @@ from pycaffe_lite.core.checks import positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import LSTMParameter
-from pycaffe_lite.formats.dialects import CAFFE_LSTM, OCR
+from pycaffe_lite.formats.fork_table import CAFFE_LSTM, OCR
 from pycaffe_lite.layer_types.recurrent import lstm_cell, lstm_slopes
 
 _OWN_FIELDS = {"num_output", "clipping_threshold", "weight_filler", "bias_filler", "batch_size"}

@@ -13,7 +13,7 @@ from pycaffe_lite.core.checks import four_axes
 from pycaffe_lite.core.context import readable
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import WINDOWS
+from pycaffe_lite.formats.fork_table import WINDOWS
 from pycaffe_lite.layer_types.losses.class_losses import Labelled
 
 _ARCFACE = "arcface-caffe"

@@ -14,7 +14,7 @@ from pycaffe_lite.core.checks import check_indices, four_axes
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError, not_one_of
 from pycaffe_lite.formats.caffe_pb2 import InnerDistanceParameter, MarginInnerProductParameter
-from pycaffe_lite.formats.dialects import LSOFTMAX, WINDOWS
+from pycaffe_lite.formats.fork_table import LSOFTMAX, WINDOWS
 from pycaffe_lite.kernels import repeatable, tracing
 from pycaffe_lite.layer_types.linear import Dense
 from pycaffe_lite.layer_types.losses.class_losses import Labelled

@@ -11,7 +11,7 @@ from torch import Tensor
 from pycaffe_lite.core.checks import canonical_axis, positive
 from pycaffe_lite.core.labels import Classes
 from pycaffe_lite.core.layer import Blobs, Flags, Shapes, Tensors
-from pycaffe_lite.formats.dialects import FACE, WINDOWS
+from pycaffe_lite.formats.fork_table import FACE, WINDOWS
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.forks.metric_learning import is_l1
 from pycaffe_lite.layer_types.losses.class_losses import Labelled

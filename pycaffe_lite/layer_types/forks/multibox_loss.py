@@ -18,7 +18,7 @@ from pycaffe_lite.data.detection.boxes import CLASS, CORNERS, DIFFICULT, IMAGE, 
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Floats, Shape
-from pycaffe_lite.formats.dialects import SSD
+from pycaffe_lite.formats.fork_table import SSD
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.forks import multibox_matching, ssd_boxes
 from pycaffe_lite.layer_types.forks.multibox_matching import LEFT_OUT, UNMATCHED, Indices

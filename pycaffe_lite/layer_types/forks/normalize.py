@@ -7,7 +7,7 @@ from pycaffe_lite.core.checks import four_axes
 from pycaffe_lite.core.layer import REGISTRY, Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import ScaledNormalizeParameter
-from pycaffe_lite.formats.dialects import SSD, WINDOWS
+from pycaffe_lite.formats.fork_table import SSD, WINDOWS
 from pycaffe_lite.layer_types.forks.metric_learning import is_l1
 
 

@@ -15,7 +15,7 @@ from pycaffe_lite.core.checks import check_indices, image_shape, positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.formats.dialects import FASTER_RCNN, RFCN
+from pycaffe_lite.formats.fork_table import FASTER_RCNN, RFCN
 from pycaffe_lite.kernels import pieces, region_maxima, repeatable, tracing
 
 

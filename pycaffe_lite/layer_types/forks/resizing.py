@@ -11,7 +11,7 @@ from pycaffe_lite.core.checks import check_indices, image_shape, positive
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.formats.dialects import SEGNET, YOLO
+from pycaffe_lite.formats.fork_table import SEGNET, YOLO
 from pycaffe_lite.kernels import repeatable
 
 

@@ -14,7 +14,7 @@ from pycaffe_lite.core.labels import Divisor, check_labels, without
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import LossParameter
-from pycaffe_lite.formats.dialects import HED, PSPNET, RCF, SEGNET
+from pycaffe_lite.formats.fork_table import HED, PSPNET, RCF, SEGNET
 from pycaffe_lite.formats.run_state import State, Stateful
 from pycaffe_lite.kernels import repeatable
 from pycaffe_lite.layer_types.losses.class_losses import SoftmaxWithLoss

@@ -16,7 +16,7 @@ from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import blobs
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.formats.dialects import OCR
+from pycaffe_lite.formats.fork_table import OCR
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.layer_types.data.in_memory import Source
 from pycaffe_lite.layer_types.forks.ctc import WARP_CTC

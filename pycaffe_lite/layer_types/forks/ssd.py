@@ -16,7 +16,7 @@ from pycaffe_lite.data.detection.results import ResultFiles
 from pycaffe_lite.errors import DefinitionError, printable
 from pycaffe_lite.formats import paths, schema
 from pycaffe_lite.formats.caffe_pb2 import LayerParameter, PriorBoxParameter
-from pycaffe_lite.formats.dialects import SSD
+from pycaffe_lite.formats.fork_table import SSD
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.kernels import suppression, tracing
 from pycaffe_lite.layer_types.forks import ssd_boxes

@@ -10,7 +10,7 @@ from pycaffe_lite.data.images import Image
 from pycaffe_lite.data.sources.video import Video
 from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, DefinitionError
-from pycaffe_lite.formats.dialects import SSD, SSD_VIDEO_FIELDS
+from pycaffe_lite.formats.fork_table import SSD, SSD_VIDEO_FIELDS
 from pycaffe_lite.layer_types.data.readers import RETOUCHING, ImageSource, Prepared
 from pycaffe_lite.rng import RandomStream
 

@@ -15,7 +15,7 @@ from pycaffe_lite.core.deferred import Normalized
 from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats.caffe_pb2 import FillerParameter, ParamSpec
-from pycaffe_lite.formats.dialects import INTEL, NVCAFFE, NVCAFFE_15
+from pycaffe_lite.formats.fork_table import INTEL, NVCAFFE, NVCAFFE_15
 from pycaffe_lite.formats.run_state import Stateful
 from pycaffe_lite.formats.weight_files import STATISTICS, WEIGHT_AND_BIAS
 from pycaffe_lite.layer_types.normalization import BatchNorm

@@ -9,7 +9,7 @@ from torch import Tensor
 from pycaffe_lite.core.labels import without
 from pycaffe_lite.core.layer import Blobs, Doubles, Flags, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.dialects import WINDOWS, softmax_additions
+from pycaffe_lite.formats.fork_table import WINDOWS, softmax_additions
 from pycaffe_lite.layer_types.losses.class_losses import SoftmaxWithLoss
 from pycaffe_lite.layer_types.normalization import BatchNorm
 

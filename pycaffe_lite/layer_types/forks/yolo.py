@@ -19,7 +19,7 @@ from pycaffe_lite.formats.caffe_pb2 import (
     YoloDetectionOutputParameter,
     Yolov3DetectionOutputParameter,
 )
-from pycaffe_lite.formats.dialects import YOLO
+from pycaffe_lite.formats.fork_table import YOLO
 from pycaffe_lite.kernels import centred_boxes, suppression
 from pycaffe_lite.layer_types.forks.ssd import Detector, found_rows
 

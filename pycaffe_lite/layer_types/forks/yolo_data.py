@@ -15,7 +15,7 @@ from pycaffe_lite.data.detection.records import Sample
 from pycaffe_lite.data.transform import Transform
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.blobs import Floats, Shape
-from pycaffe_lite.formats.dialects import YOLO
+from pycaffe_lite.formats.fork_table import YOLO
 from pycaffe_lite.layer_types.data.readers import Prepared
 from pycaffe_lite.layer_types.forks.annotated_data import AnnotatedData
 from pycaffe_lite.layer_types.forks.yolo_losses import MOST_OBJECTS

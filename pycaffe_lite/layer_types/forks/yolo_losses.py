@@ -20,7 +20,7 @@ from pycaffe_lite.data.detection.boxes import CLASS, COLUMNS, CORNERS, IMAGE
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats import schema
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.formats.dialects import YOLO
+from pycaffe_lite.formats.fork_table import YOLO
 from pycaffe_lite.formats.run_state import State, Stateful
 from pycaffe_lite.kernels import repeatable
 from pycaffe_lite.kernels.centred_boxes import ascent, at_origin, by_anchor, decoded, overlap

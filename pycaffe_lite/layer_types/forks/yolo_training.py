@@ -17,7 +17,7 @@ from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.data import images
 from pycaffe_lite.errors import DataError, DefinitionError
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.formats.dialects import INTEL, YOLO
+from pycaffe_lite.formats.fork_table import INTEL, YOLO
 from pycaffe_lite.kernels.centred_boxes import by_anchor, corners, decoded, overlap
 from pycaffe_lite.layer_types.forks.yolo import anchor_sizes, best_boxes, grid_of
 from pycaffe_lite.layer_types.forks.yolo_losses import (

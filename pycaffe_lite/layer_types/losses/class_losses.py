@@ -13,7 +13,7 @@ from pycaffe_lite.core.labels import Classes, Divisor, counted, ignore_label, wi
 from pycaffe_lite.core.layer import Blobs, Flags, Layer, Shapes, Tensors
 from pycaffe_lite.errors import DefinitionError
 from pycaffe_lite.formats import blobs
-from pycaffe_lite.formats.dialects import WINDOWS, softmax_additions
+from pycaffe_lite.formats.fork_table import WINDOWS, softmax_additions
 from pycaffe_lite.kernels import repeatable
 from pycaffe_lite.layer_types.losses.value_losses import Loss
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pycaffe_lite.formats.dialects import BEFORE_1_0, SINCE_1_0
+from pycaffe_lite.formats.fork_table import BEFORE_1_0, SINCE_1_0
 from pycaffe_lite.glog.series_names import RATE, TRAIN
 from pycaffe_lite.log_tools.dumps import text_of
 from pycaffe_lite.log_tools.judging.seeded_diff import AGREEMENT

@@ -10,7 +10,7 @@ from pycaffe_lite.export.pytorch.code import Code, Held, computed, emits, not_em
 from pycaffe_lite.export.pytorch.emitters.linear import rows
 from pycaffe_lite.export.pytorch.spelling import call, literal, quoted, unless
 from pycaffe_lite.formats import blobs
-from pycaffe_lite.formats.dialects import WINDOWS
+from pycaffe_lite.formats.fork_table import WINDOWS
 from pycaffe_lite.layer_types.forks import metric_learning, metric_losses
 from pycaffe_lite.layer_types.losses import class_losses, value_losses
 

@@ -18,7 +18,7 @@ from pycaffe_lite.export.pytorch.code import (
     with_axes,
 )
 from pycaffe_lite.export.pytorch.spelling import call, unless
-from pycaffe_lite.formats.dialects import LSOFTMAX
+from pycaffe_lite.formats.fork_table import LSOFTMAX
 from pycaffe_lite.layer_types import activations, normalization, reductions, scaling
 from pycaffe_lite.layer_types.forks import bn, normalize
 
