@@ -22,7 +22,7 @@ from pycaffe_lite import glog, layers, params
 from pycaffe_lite.core.context import Context
 from pycaffe_lite.data.sources.db import databases
 from pycaffe_lite.formats import caffe_pb2, prototxt
-from pycaffe_lite.formats.dialects import BVLC
+from pycaffe_lite.formats.fork_table import BVLC
 from pycaffe_lite.pycaffe.net_spec import to_proto
 from pycaffe_lite.rng import RandomStream
 from pycaffe_lite.runtime import heap
