@@ -117,7 +117,9 @@ def in_words(
         own = raw if raw and raw.blob == blob else None
         steps = "; ".join([*_other_steps(layer, own), *_arithmetic(layer, own)])
         if issubclass(traits_of(layer.message), ImageSource) and not own:
-            sentences.append("Caffe's images hold values from 0 to 255, in the order BGR.")
+            sentences.append(
+                "Caffe's images hold values from 0 to 255. Colours are in the order BGR."
+            )
         rest = f"It must have had this: {steps}." if steps else "It needs nothing else."
         rule = " That is (pixel - mean) * scale." * ("the mean" in steps and "the scale" in steps)
         sentences.append(f"The input {blob} stands for a {layer.message.type} layer. {rest}{rule}")

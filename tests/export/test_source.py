@@ -82,9 +82,13 @@ def test_every_layer_is_written_or_refused_by_name_and_passes_ruff():
         except DefinitionError as error:
             assert f"({case[0]}): " in str(error) and "as PyTorch source" in str(error)
             refused.add((it.kind, it.fork))
+    assert ("BatchNorm", "nvcaffe") not in refused
     # Only over more than three axes.
     assert {kind for kind, fork in refused if fork == "bvlc"} == {"Convolution"}
-    assert not {"CropCenter", "DepthwiseConvolution", "DetectionOutput"} & dict(refused).keys()
+    assert (
+        not {"CropCenter", "DepthwiseConvolution", "DetectionOutput", "Transpose"}
+        & dict(refused).keys()
+    )
     assert_passes_ruff(".", formatted=False)
 
 

@@ -47,9 +47,15 @@ def test_the_demo_trains_from_its_folder_and_goes_on_from_a_checkpoint(cli):
     assert float(re.search(r"Test accuracy = (\S+)", log)[1]) > 0.6
 
 
-@pytest.mark.parametrize("name", ["fork/recipe_am_softmax", "data/mean_file"])
-def test_recipes_on_a_database(name):
-    copy_case(name)
+def test_a_face_recipe_trains_from_its_folder():
+    copy_case("fork/recipe_am_softmax")
+    assert export() < 1e-5
+    losses = re.findall(r"Iteration \d+.* loss = ([\d.]+)", train_without_us())
+    assert float(losses[-1]) < float(losses[0])
+
+
+def test_a_recipe_with_a_mean_file():
+    copy_case("data/mean_file")
     assert export() < 1e-5
 
 
@@ -71,17 +77,32 @@ def test_recorded_recipes(name):
     assert export() < 1e-5
 
 
+ANGULAR = """{ num_output: 3 base: 2 gamma: 0.5 power: 1 weight_filler { type: "xavier" } type:"""
+
+
 @quickly
-@pytest.mark.parametrize("kind", ["DOUBLE", "QUADRUPLE"])
-def test_spherefaces_margin(kind):
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("MarginInnerProduct", f"margin_inner_product_param {ANGULAR} DOUBLE }}"),
+        ("MarginInnerProduct", f"margin_inner_product_param {ANGULAR} QUADRUPLE }}"),
+        ("LargeMarginInnerProduct", f"largemargin_inner_product_param {ANGULAR} TRIPLE }}"),
+        ("CosinAddm", "cosin_add_m_param { m: 1.2 }"),
+        ("CombinedMargin", "combined_margin_param { m1: 1.2 m2: 0.3 m3: 0.2 }"),
+        (
+            "LabelSpecificRescale",
+            "label_specific_rescale_param { positive_weight: 0.5 bias_fix: true for_ip: true }",
+        ),
+    ],
+)
+def test_the_margins_of_the_face_forks(kind, options):
     net = f"""layer {{ type: "DummyData" top: "x" top: "label" dummy_data_param {{
       shape {{ dim: [6, 5] }} shape {{ dim: 6 }} data_filler {{ type: "gaussian" }}
       data_filler {{ value: 2 }} }} }}
     layer {{ name: "fc" type: "InnerProduct" bottom: "x" top: "fc"
       inner_product_param {{ num_output: 4 weight_filler {{ type: "xavier" }} }} }}
-    layer {{ name: "margin" type: "MarginInnerProduct" bottom: "fc" bottom: "label" top: "y"
-      margin_inner_product_param {{ num_output: 3 type: {kind} base: 2 gamma: 0.5 power: 1
-      weight_filler {{ type: "xavier" }} }} }}
+    layer {{ name: "cos" type: "TanH" bottom: "fc" top: "cos" }}
+    layer {{ name: "margin" type: "{kind}" bottom: "cos" bottom: "label" top: "y" {options} }}
     layer {{ name: "loss" type: "SoftmaxWithLoss" bottom: "y" bottom: "label" top: "loss" }}"""
     write_recipe(net, test_iter=1, test_interval=5)
     assert export() < 1e-5

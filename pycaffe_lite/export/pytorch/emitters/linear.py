@@ -59,7 +59,8 @@ def inner_distance(c: Code, layer: metric_learning.InnerDistance, x: str, *other
         matrix = c.parameter(_matrix(c, layer))
         if layer.unit_rows and c.for_training:
             matrix = call("with_unit_rows", matrix)
-    return call("distances", rows(c, layer, x), matrix, l1=unless(layer.l1, False))
+    found = call("distances", rows(c, layer, x), matrix, l1=unless(layer.l1, False))
+    return " + ".join([found, *(c.parameter(Held(blob), "_bias") for blob in layer.params[1:])])
 
 
 @emits(linear.Embed)

@@ -11,7 +11,7 @@ from pycaffe_lite.export.pytorch.emitters.linear import rows
 from pycaffe_lite.export.pytorch.spelling import call, literal, quoted, unless
 from pycaffe_lite.formats import blobs
 from pycaffe_lite.formats.fork_table import WINDOWS
-from pycaffe_lite.layer_types.forks import metric_learning, metric_losses
+from pycaffe_lite.layer_types.forks import margins, metric_learning, metric_losses
 from pycaffe_lite.layer_types.losses import class_losses, value_losses
 
 
@@ -113,13 +113,35 @@ def additive_margin(
     return _tops(c, call(member, x, labels))
 
 
-@emits(metric_learning.MarginInnerProduct)
+@emits(margins.CosinAddm)
+def arc_margin(c: Code, layer: Layer, x: str, labels: str) -> str:
+    return call("arc_margin", x, labels, layer.definition.cosin_add_m_param.m)
+
+
+@emits(margins.CombinedMargin)
+def combined_margin(c: Code, layer: Layer, x: str, labels: str) -> str:
+    o = layer.definition.combined_margin_param
+    return call("combined_margin", x, labels, o.m1, o.m2, o.m3)
+
+
+@emits(margins.LabelSpecificRescale)
+def rescaling_margin(c: Code, layer: margins.Margin, x: str, labels: str) -> list[str]:
+    o = layer.definition.label_specific_rescale_param
+    only(o, "positive_weight", "negative_weight", "bias_fix", "for_ip", "rescale_test")
+    shift = unless((1 - o.positive_weight) * o.bias_fix, 0)
+    named = {"shift": shift, "if_positive": o.for_ip or None}
+    y = call("rescale_scores", x, labels, o.positive_weight, o.negative_weight, **named)
+    return [y if layer.is_active else x, f"{x}.new_tensor({literal([o.positive_weight])})"]
+
+
+@emits(metric_learning.MarginInnerProduct, metric_learning.LargeMarginInnerProduct)
 def angular_margin(c: Code, layer: metric_learning.MarginInnerProduct, x: str, labels: str) -> str:
     o = layer.options
     if layer.axis != 1:
         raise not_emitted("an axis other than 1")
     schedule = {"base": o.base, "gamma": o.gamma, "power": o.power, "least": o.lambda_min}
-    made = call("SphereFace", layer.inputs, layer.outputs, margin=o.type + 1, **schedule)
+    kind = "SphereFace" if layer.unit_rows else "LargeMargin"
+    made = call(kind, layer.inputs, layer.outputs, margin=o.type + 1, **schedule)
     held = {"weight": Held(layer.params[0]), "passes": computed(None, np.array(layer.passes))}
     return _tops(c, call(c.module(made, **held), rows(c, layer, x), labels))
 
@@ -131,12 +153,12 @@ def class_contrastive_loss(c: Code, layer: Layer, x: str, labels: str, *more: st
     only(o, *pairs, "positive_outlier_thresh", "max_negative_only", "square")
     if more:
         raise not_emitted("a third bottom")
-    margins, weights = (
+    limits, weights = (
         (o.positive_margin, o.negative_margin),
         (o.positive_weight, o.negative_weight),
     )
     named = {"outlier": o.positive_outlier_thresh, "hardest_only": o.max_negative_only or None}
-    return _tops(c, call("class_contrastive_loss", x, labels, margins, weights, **named))
+    return _tops(c, call("class_contrastive_loss", x, labels, limits, weights, **named))
 
 
 @emits(metric_losses.GeneralTripletLoss)

@@ -18,9 +18,9 @@ from pycaffe_lite.export.pytorch.code import (
     with_axes,
 )
 from pycaffe_lite.export.pytorch.spelling import call, unless
-from pycaffe_lite.formats.fork_table import LSOFTMAX
+from pycaffe_lite.formats.fork_table import LSOFTMAX, NVCAFFE
 from pycaffe_lite.layer_types import activations, normalization, reductions, scaling
-from pycaffe_lite.layer_types.forks import bn, normalize
+from pycaffe_lite.layer_types.forks import bn, normalize, vendor_batch_norm
 
 _RUNNING = ("running_mean", "running_var")
 _TINY = 1e-30  # PyTorch takes no eps of 0.
@@ -60,7 +60,7 @@ def batch_norm_of(c: Code, layer: Layer, x: str, eps: float, momentum: float, **
 
 
 @emits(normalization.BatchNorm)
-def batch_norm(c: Code, layer: normalization.BatchNorm, x: str) -> str:
+def batch_norm(c: Code, layer: normalization.BatchNorm, x: str, **held: Held) -> str:
     """With the Scale that follows it, as PyTorch has them in one."""
 
     def is_its_scale(other: Layer) -> bool:
@@ -72,15 +72,28 @@ def batch_norm(c: Code, layer: normalization.BatchNorm, x: str) -> str:
     options = layer.definition.batch_norm_param
     if options.update_global_stats and layer.training:
         raise not_emitted("update_global_stats")
-    held = dict(weight_and_bias(scale)) if (scale := c.absorb(is_its_scale)) else {}
+    if not held and (scale := c.absorb(is_its_scale)):
+        held |= weight_and_bias(scale)
     decay = options.moving_average_fraction
     if not options.HasField("moving_average_fraction"):
         decay = layer.context.dialect.batch_norm_fraction()
     if layer.use_stored or layer.training:
-        held |= zip(_RUNNING, map(computed, layer.params, layer.stored_statistics()), strict=True)
+        held |= zip(
+            _RUNNING, map(computed, layer.params[:2], layer.stored_statistics()), strict=True
+        )
         if c.for_training:
             held["count"] = Held(layer.params[2], learns=False)
     return batch_norm_of(c, layer, x, layer.eps, 1 - decay, **held)
+
+
+@emits(vendor_batch_norm.IntelBatchNorm, vendor_batch_norm.NVCaffeBatchNorm)
+def vendors_batch_norm(c: Code, layer: vendor_batch_norm.AffineBatchNorm, x: str) -> str:
+    if c.for_training and layer.fork == NVCAFFE:
+        raise not_emitted("NVCaffe's running averages")
+    if layer.group_size or len(layer.params) == 4:
+        raise not_emitted("stats_batch_size" if layer.group_size else "a factor without a bias")
+    own = dict(zip(("weight", "bias"), map(Held, layer.params[3:]), strict=False))
+    return batch_norm(c, layer, x, **own)
 
 
 @emits(bn.SegNetBN, bn.PSPNetBN, bn.TSNBN, bn.LSoftmaxBN)

@@ -7,7 +7,15 @@ from pycaffe_lite.export.plan import Overwritten
 from pycaffe_lite.export.pytorch.code import Code, affine, emits
 from pycaffe_lite.export.pytorch.spelling import call, sizes, unless
 from pycaffe_lite.layer_types import branching, reshaping
-from pycaffe_lite.layer_types.forks import cropping, metric_learning, mobile, resizing, ssd
+from pycaffe_lite.layer_types.forks import (
+    cropping,
+    exchange,
+    metric_learning,
+    mobile,
+    resizing,
+    sequence_order,
+    ssd,
+)
 
 
 def size(x: str, axis: int) -> str:
@@ -97,9 +105,19 @@ def tile(c: Code, layer: reshaping.Tile, x: str) -> str:
     return call(f"{x}.repeat", *layer.repeats)
 
 
-@emits(ssd.Permute)
-def permute(c: Code, layer: ssd.Permute, x: str) -> str:
+@emits(ssd.Permute, sequence_order.Transpose)
+def permute(c: Code, layer: ssd.Permute | sequence_order.Transpose, x: str) -> str:
     return call(f"{x}.permute", *layer.order)
+
+
+@emits(sequence_order.Reverse)
+def reverse(c: Code, layer: sequence_order.Reverse, x: str) -> str:
+    return call(f"{x}.flip", layer.axis)
+
+
+@emits(exchange.Gather, exchange.Scatter)
+def pass_on(c: Code, layer: Layer, *bottoms: str) -> list[str]:
+    return list(bottoms)
 
 
 @emits(metric_learning.Flip)

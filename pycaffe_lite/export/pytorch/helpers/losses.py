@@ -170,8 +170,42 @@ class GrowingMargin(nn.Module):
         return add_margin(cosines, labels, margin), margin[None]
 
 
-class SphereFace(nn.Module):
-    """A-Softmax's scores, and the weight of the plain score in the label's.
+def arc_margin(cosines: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """ArcFace: the label's angle gets the margin, if it then stays below pi."""
+    chosen = label_mask(cosines, labels)
+    cos = (cosines * chosen).sum(1, keepdim=True).clamp(max=1)
+    sin = (1 - cos * cos).clamp(min=1e-30).sqrt()
+    turned = cos * math.cos(margin) - sin * math.sin(margin)
+    beyond = cos <= math.cos(math.pi - margin)
+    own = torch.where(beyond, cos - margin * math.sin(margin), turned)
+    return torch.where(chosen, own, cosines)
+
+
+def combined_margin(
+    cosines: Tensor, labels: Tensor, m1: float, m2: float, m3: float
+) -> Tensor:
+    """The label's score becomes cos(m1 * angle + m2) - m3."""
+    chosen = label_mask(cosines, labels)
+    angle = (cosines * chosen).sum(1, keepdim=True).acos()
+    return torch.where(chosen, (m1 * angle + m2).cos() - m3, cosines)
+
+
+def rescale_scores(
+    scores: Tensor,
+    labels: Tensor,
+    positive: float,
+    negative: float,
+    shift: float = 0,
+    if_positive: bool = False,
+) -> Tensor:
+    """One factor for the label's score, and another for the rest."""
+    own = scores * positive + shift
+    own = torch.where(scores > 0, own, scores) if if_positive else own
+    return torch.where(label_mask(scores, labels), own, scores * negative)
+
+
+class LargeMargin(nn.Module):
+    """L-Softmax's scores, and the weight of the plain score in the label's.
 
     In pass t that weight is base * (1 + gamma * t) ** -power, and at least `least`.
     """
@@ -198,16 +232,33 @@ class SphereFace(nn.Module):
         self.passes += 1
         blend = self.base * (1 + self.gamma * self.passes) ** -self.power
         blend = blend.clamp(min=self.least)
-        self.weight.data /= self.weight.data.norm(dim=1, keepdim=True)
         scores = x @ self.weight.T
         if self.margin > 1:
-            gain = self.gain(x, self.weight.detach()[labels.flatten().long()])
+            gain = self.gain(x, self.weight[labels.flatten().long()])
             scores = scores + label_mask(scores, labels) * gain / (1 + blend)
         return scores, blend[None]
 
     def gain(self, x: Tensor, own: Tensor) -> Tensor:
+        """|x| |w| psi(angle) minus the plain score."""
+        length = x.norm(dim=1, keepdim=True) * own.norm(dim=1, keepdim=True) + 1e-9
+        cos = (x * own).sum(1, keepdim=True) / length
+        angle = cos.double().clamp(-1 + 1e-15, 1 - 1e-15).acos()
+        k = (self.margin * angle / math.pi).floor()
+        psi = ((-1) ** k * (self.margin * angle).cos() - 2 * k).to(x.dtype)
+        gain: Tensor = length * (psi - cos)
+        return gain
+
+
+class SphereFace(LargeMargin):
+    """A-Softmax. Each pass first gives the weight's rows a length of 1."""
+
+    def forward(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        self.weight.data /= self.weight.data.norm(dim=1, keepdim=True)
+        return super().forward(x, labels)
+
+    def gain(self, x: Tensor, own: Tensor) -> Tensor:
         """|x| psi(angle) minus the plain score, with the gradient of Caffe's layer."""
-        m, fixed = self.margin, x.detach()
+        m, fixed, own = self.margin, x.detach(), own.detach()
         length = fixed.norm(dim=1, keepdim=True)
         cos = (fixed * own).sum(1, keepdim=True) / length
         angle = cos.double().clamp(-1, 1).acos().clamp(1e-9, math.pi - 1e-9)
