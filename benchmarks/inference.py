@@ -21,7 +21,7 @@ import pycaffe_lite
 
 ENGINES = ("caffe", "opencv", "onnxruntime", "pycaffe_lite")
 TINY = ("det2", "det3")
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "GLOG_minloglevel": "2"}
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _TURN = 200  # milliseconds
 
 
@@ -63,6 +63,7 @@ def main() -> None:
     harness.add_flags(parser, rounds=7)
     parser.add_argument("nets", nargs="*", default=list(deploy_nets.NETS), metavar="NET")
     options, speeds, remarks = parser.parse_args(), [], []
+    os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112
     old_python = Path(harness.caffe(options.caffe, 1).program[0]).with_name("python")
     print("| Net | Caffe (ms) | OpenCV | onnxruntime | Here | Over Caffe | Over OpenCV |")
     print("|---" * 7 + "|")

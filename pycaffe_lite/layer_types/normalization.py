@@ -40,7 +40,7 @@ class BatchNorm(Layer, kind="BatchNorm"):
 
     def configure(self) -> None:
         options = self.definition.batch_norm_param
-        if self.fork == BVLC:
+        if self.fork == BVLC and self.definition.HasField("batch_norm_param"):
             if options.HasField("bias_filler"):
                 raise DefinitionError("bias_filler needs --dialect nvcaffe or intel.")
             options.ClearField("engine")  # These two mean nothing here, so a snapshot's
@@ -82,7 +82,9 @@ class BatchNorm(Layer, kind="BatchNorm"):
             return [self._by_stored(x, params)()]
         if tracing.to_onnx():
             variance, mean = torch.var_mean(x, [0, *range(2, x.dim())], correction=0)
-            return [Normalized(x, mean, variance, self.eps, of_batch=True)(), mean, variance]
+            by_channel = (-1,) + (1,) * (x.dim() - 2)
+            y = (x - mean.reshape(by_channel)) * (variance + self.eps).rsqrt().reshape(by_channel)
+            return [y, mean, variance]
         # With a momentum of 1, torch leaves the batch's mean and unbiased variance in these two.
         mean, variance = torch.zeros_like(params[0]), torch.zeros_like(params[0])
         y, *_ = torch.native_batch_norm(x, None, None, mean, variance, True, 1, self.eps)

@@ -141,7 +141,7 @@ def _warn_of_sorted_training(source: RecordSource, index: int, iter_size: int) -
         return
     fields = source.options_in(source.definition).DESCRIPTOR.fields_by_name
     cure = "Write the database anew in a random order, as convert_imageset --shuffle does."
-    if "shuffle" in fields:
+    if "shuffle" in fields and "backend" not in fields:  # Caffe's own databases lack it.
         cure = f"Set `shuffle: true` in {source.options_name}."
     elif "shuffle_buffer" in fields:
         cure = f"Set shuffle_buffer in {source.options_name} to the number of records."

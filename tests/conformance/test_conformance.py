@@ -3,10 +3,7 @@
 import pytest
 import torch
 
-from support import CASES, assert_same_log
-from support.recorded import NAMES, run_case
-
-OF_CAFFE_1_0 = ("core/", "data/", "layers/", "net/", "solver/")
+from support.recorded import NAMES, check_case, run_case
 
 
 def test_the_cases_are_present():
@@ -15,10 +12,7 @@ def test_the_cases_are_present():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_case(name, cli):
-    log = run_case(name, cli)
-    expected = CASES / name / "expected.log"
-    if expected.exists() and name.startswith(OF_CAFFE_1_0):  # A fork has other source tags.
-        assert_same_log(expected.read_text(), log)
+    check_case(name, cli)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

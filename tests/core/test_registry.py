@@ -18,7 +18,7 @@ def test_a_type_and_fork_register_once():
 
 def test_the_dialects_know_every_type_that_has_several_classes():
     for kind in REGISTRY:
-        in_table = {fork for fork, row in FORKS.items() if kind in row.meanings}
+        in_table = {fork for fork, row in FORKS.items() if kind in {*row.meanings, *row.extends}}
         forks = set(REGISTRY.forks(kind))
         assert in_table - {BVLC} == (forks - {BVLC} if len(forks) > 1 else set()), kind
 

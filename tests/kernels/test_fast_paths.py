@@ -13,7 +13,6 @@ from pycaffe_lite.kernels import pieces
 from pycaffe_lite.net import releasing
 
 from support import (
-    CASES,
     ROOT,
     TRAIN,
     assert_same_bits,
@@ -27,7 +26,7 @@ from support import (
     stored_weights,
     write_recipe,
 )
-from support.recorded import NAMES, run_case
+from support.recorded import NAMES, check_case
 
 WIDE_NET = """
 layer {
@@ -53,9 +52,7 @@ def all_blobs_count_as_large(monkeypatch):
 @pytest.mark.usefixtures("all_blobs_count_as_large")
 @pytest.mark.parametrize("name", [n for n in NAMES if not n.startswith(("refusals", "solver"))])
 def test_case_with_early_release_and_small_pieces(name, cli):
-    log = run_case(name, cli)
-    if not name.startswith("fork/"):
-        assert_same_log((CASES / name / "expected.log").read_text(), log)
+    check_case(name, cli)
 
 
 def test_a_script_finds_every_blob_after_a_step(monkeypatch):

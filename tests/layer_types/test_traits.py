@@ -321,6 +321,7 @@ CLAIMS = [
 ]
 # The builder enforces the counts. The rest have tests with the lints and with users' layers.
 ELSEWHERE = {"bottom_count", "top_count", "pairs_records", "runs_user_code", "is_foreign"}
+ELSEWHERE |= {"softmax_options"}  # with export's --softmax
 ELSEWHERE |= {"own_gradient"}  # with the module, whose gradients must be those of every layer
 
 

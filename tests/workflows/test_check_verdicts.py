@@ -147,9 +147,9 @@ def test_absent_data_hides_no_fault_of_a_definition(kind, options, fault, cli):
 
 
 def test_a_forks_type_in_the_old_form_is_one_fault(cli):
-    write_recipe('input: "x" input_shape { dim: 1 } layers { type: CROP bottom: "x" top: "y" }')
+    write_recipe('input: "x" input_shape { dim: 1 } layers { type: WARP bottom: "x" top: "y" }')
     assert check(cli, status=1).splitlines() == [
-        "error: net.prototxt:1: the old `layers` form has no type CROP. It may be a fork's. "
+        "error: net.prototxt:1: the old `layers` form has no type WARP. It may be a fork's. "
         "Only the `layer` form can name a newer type or a plugin's.",
         "net.prototxt: 1 problem.",
     ]
