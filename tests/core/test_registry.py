@@ -4,7 +4,7 @@ import pytest
 
 from pycaffe_lite.core.registry import Registry
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.formats.fork_table import BVLC, FORKS, SSD
+from pycaffe_lite.formats.fork_table import BVLC, DEFAULTS, FORKS, SSD
 from pycaffe_lite.layer_types import REGISTRY
 
 
@@ -19,6 +19,7 @@ def test_a_type_and_fork_register_once():
 def test_the_dialects_know_every_type_that_has_several_classes():
     for kind in REGISTRY:
         in_table = {fork for fork, row in FORKS.items() if kind in {*row.meanings, *row.extends}}
+        in_table.add(DEFAULTS.get(kind, BVLC))
         forks = set(REGISTRY.forks(kind))
         assert in_table - {BVLC} == (forks - {BVLC} if len(forks) > 1 else set()), kind
 
