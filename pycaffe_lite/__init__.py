@@ -10,10 +10,10 @@ import lazy_loader
 
 from pycaffe_lite import errors as _errors
 from pycaffe_lite.pycaffe import aliases as _aliases
-from pycaffe_lite.runtime import thread_defaults as _thread_defaults
+from pycaffe_lite.runtime import cpu_quota as _cpu_quota
 
 _aliases.install()
-_thread_defaults.install()
+_cpu_quota.limit_threads()
 
 # Each name is imported on first use: torch takes seconds to load, and `--help` should not wait.
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

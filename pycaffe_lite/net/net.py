@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite import glog
+from pycaffe_lite.core import spinning
 from pycaffe_lite.core.blob import Blob
 from pycaffe_lite.core.context import Context
 from pycaffe_lite.errors import DefinitionError, at
@@ -75,6 +76,7 @@ class Net:
 
     def forward(self, first: int = 0, last: int | None = None) -> Tensor:
         """Run the layers from index `first` to `last`, by default all, and return their loss."""
+        spinning.adapt()
         loss = torch.zeros((), dtype=torch.float32, device=self.context.device)
         end = len(self.nodes) if last is None else last + 1
         is_watched = self.before_forward or self.after_forward or self.debug_info
@@ -104,6 +106,7 @@ class Net:
 
     def backward_between(self, last: int, first: int) -> None:
         """From the layer of index `last` down to that of index `first`."""
+        spinning.adapt()
         for index in range(last, first - 1, -1):
             node = self.nodes[index]
             for hook in self.before_backward:
