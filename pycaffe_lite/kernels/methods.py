@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from pycaffe_lite.formats.blobs import Shape
-from pycaffe_lite.kernels import columns, spectral
+from pycaffe_lite.kernels import columns, products, spectral
 from pycaffe_lite.kernels.winograd import Axis, Winograd
 
 _LEAST_WORK = 2**24  # multiplications in a pass. Below this, oneDNN's one call is as fast.
@@ -21,6 +21,7 @@ _LEAST_WORK = 2**24  # multiplications in a pass. Below this, oneDNN's one call 
 _COSTS = {"AVX512": (1.4, 90), "AVX2": (1.25, 55)}
 _DIRECT_BACKWARD = 2.5
 _MOST_POINT_VALUES = 2**21
+_TILES_FOR_ONEDNN = 320
 
 
 class Geometry(NamedTuple):
@@ -48,8 +49,9 @@ class Methods:
 
     def __init__(self, geometry: Geometry) -> None:
         self._geometry = g = geometry
-        large, whole = g.work >= _LEAST_WORK, g.groups == 1
-        weights = (g.top[1], g.bottom[1], *g.kernel)
+        large, weights = g.work >= _LEAST_WORK, (g.top[1], g.bottom[1], *g.kernel)
+        # Two methods are plain products, so they need an MKL that is as fast as oneDNN.
+        whole = g.groups == 1 and not products.prefers_onednn()
         self.spectral = whole and g.stride == (1, 1) and spectral.pays_off(g.bottom, weights, g.pad)
         self.tiled_forward = _best_tiling(g, backward=False) if large else None
         self.tiled_backward = _best_tiling(g, backward=True) if large else None
@@ -128,7 +130,10 @@ def _best_tiling(g: Geometry, backward: bool) -> Winograd | None:
     # A piece should stay in the caches of the threads, but each reads all the filters again.
     rows, across = best
     most = _MOST_POINT_VALUES // (rows.points * across.points * max(channels, outputs))
-    tiles = min(g.pairs // (channels + outputs) * 3, most) * max(torch.get_num_threads() // 2, 1)
+    tiles = min(g.pairs // (channels + outputs) * 3, most)
+    if products.prefers_onednn():  # It also rearranges them each time.
+        tiles = _TILES_FOR_ONEDNN
+    tiles *= max(torch.get_num_threads() // 2, 1)
     return Winograd(rows, across, g.groups, max(-(-tiles // across.tiles), 1))
 
 

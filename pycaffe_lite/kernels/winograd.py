@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pycaffe_lite.formats.blobs import Shape
+from pycaffe_lite.kernels import products
 from pycaffe_lite.kernels.row_sums import Layout, RowSums, along
 
 Matrix = NDArray[Any]
@@ -77,7 +78,11 @@ class Axis(NamedTuple):
 class _Transform:
     """Between the pixels of some images and the points of their tiles, one axis at a time."""
 
-    def __init__(self, images: int, groups: int, rows: Axis, columns: Axis, inputs: bool) -> None:
+    def __init__(
+        self, images: int, groups: int, rows: Axis, columns: Axis, by_tile: bool, inputs: bool
+    ) -> None:
+        """`by_tile`: the points that come back have their tiles outermost in memory."""
+        self._by_tile = by_tile
         self._down, self._across = (
             axis.entering() if inputs else axis.leaving().T for axis in (rows, columns)
         )
@@ -98,11 +103,11 @@ class _Transform:
 
     @functools.cached_property
     def _back(self) -> tuple[RowSums, RowSums]:
-        points, tiles = self._sizes["j"], self._sizes["u"]
-        by_point = (
-            self._across.reshape(tiles, points, -1).swapaxes(0, 1).reshape(tiles * points, -1)
-        )
-        first = self._along(by_point.T, "ijgntu", "ntigx")
+        if self._by_tile:
+            first = self._along(self._across.T, "ntuijg", "ntigx")
+        else:
+            by_point = self._across.reshape(self._sizes["u"], self._sizes["j"], -1).swapaxes(0, 1)
+            first = self._along(by_point.reshape(self._across.shape).T, "ijgntu", "ntigx")
         return first, self._along(self._down.T, "ntigx", "nyxg")
 
     def to_points(self, pixels: Tensor) -> Tensor:
@@ -113,22 +118,27 @@ class _Transform:
 
     def to_pixels(self, points: Tensor) -> Tensor:
         first, second = self._back
-        return second(first(points.flatten(0, 1))).view(*self._image_shape, -1)
+        rows = (points.transpose(0, 1) if self._by_tile else points).flatten(0, 1)
+        return second(first(rows)).view(*self._image_shape, -1)
 
 
 _transform = functools.lru_cache(maxsize=256)(_Transform)
 
 
 @functools.lru_cache(maxsize=64)
-def _filter_sums(height: int, groups: int, rows: Shape, columns: Shape) -> tuple[RowSums, RowSums]:
+def _filter_sums(
+    height: int, groups: int, dense: bool, rows: Shape, columns: Shape
+) -> tuple[RowSums, RowSums]:
     """To the points and back, for matrices of this height in each group.
 
-    `rows` and `columns` give the outputs of a tile, and the taps.
+    `rows` and `columns` give the outputs of a tile, and the taps. Unless each point's matrix is to
+    be `dense`, a row's points lie together, which is faster to write.
     """
     matrix = np.kron(_matrices(*rows)[1], _matrices(*columns)[1])
     taps = Layout(g=groups, row=height, tap=matrix.shape[1])
-    there = along(matrix, taps, Layout(row=height, point=len(matrix), g=groups))
-    return there, along(matrix.T, Layout(point=len(matrix), g=groups, row=height), taps)
+    by_point = Layout(point=len(matrix), g=groups, row=height)
+    target = by_point if dense else Layout(row=height, point=len(matrix), g=groups)
+    return along(matrix, taps, target), along(matrix.T, by_point, taps)
 
 
 class _Piece(NamedTuple):
@@ -147,14 +157,15 @@ class Winograd:
 
     def forward(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
         x = _pixels(x)
-        if weights.shape[1] <= _MOST_TURNED:
+        if turns := weights.shape[1] <= _MOST_TURNED and not products.prefers_onednn():
             turned = weights.unflatten(0, (self._groups, -1)).permute(0, 2, 3, 4, 1)
             filters = self._filter_points(turned.contiguous().flatten(0, 1))
         else:
-            filters = self._filter_points(_pixels(weights)).transpose(1, 2)
+            filters = self._filter_points(_pixels(weights))
         y = x.new_empty(len(x), self._rows.outputs, self._columns.outputs, len(weights))
         for piece in self._pieces(len(x)):
-            points = torch.bmm(piece.entering.to_points(x[piece.inputs]), filters)
+            points = piece.entering.to_points(x[piece.inputs])
+            points = products.times_each(points, filters, transposed=not turns)
             if bias is None:
                 y[piece.outputs] = piece.leaving.to_pixels(points)
             else:
@@ -173,7 +184,7 @@ class Winograd:
                 factors = points.transpose(1, 2), piece.entering.to_points(x[piece.inputs])
                 total = torch.bmm(*factors) if total is None else total.baddbmm_(*factors)
             if dx is not None and filters is not None:
-                part = piece.entering.to_pixels(torch.bmm(points, filters))
+                part = piece.entering.to_pixels(products.times_each(points, filters, False))
                 if piece.shared:
                     part[:, : piece.shared] += dx[piece.inputs][:, : piece.shared]
                 dx[piece.inputs] = part
@@ -184,16 +195,19 @@ class Winograd:
 
     def _filter_sums(self, filters: Tensor) -> tuple[RowSums, RowSums]:
         sizes = ((axis.tile, axis.taps) for axis in (self._rows, self._columns))
-        return _filter_sums(len(filters) // self._groups, self._groups, *sizes)
+        dense = products.prefers_onednn()
+        return _filter_sums(len(filters) // self._groups, self._groups, dense, *sizes)
 
     def _filter_points(self, filters: Tensor) -> Tensor:
         """From (groups and a, taps, taps, b) to (points and groups, a, b)."""
         points = self._filter_sums(filters)[0](filters.flatten(0, 2))
+        if products.prefers_onednn():
+            return points.view(-1, len(filters) // self._groups, filters.shape[3])
         return points.view(len(filters) // self._groups, -1, filters.shape[3]).transpose(0, 1)
 
     def _pieces(self, images: int) -> Iterator[_Piece]:
         """Several whole images or, of a large one, bands of rows."""
-        rows = self._rows
+        rows, by_tile = self._rows, products.prefers_onednn()
         count = _even_part(images, max(self._tile_rows // rows.tiles, 1))
         height = _even_part(rows.tiles, self._tile_rows) * rows.tile
         for first in range(0, images, count):
@@ -205,7 +219,7 @@ class Winograd:
                 band = rows._replace(
                     size=end - start, pad=rows.pad + start - top, outputs=bottom - top
                 )
-                form = (chosen.stop - first, self._groups, band, self._columns)
+                form = (chosen.stop - first, self._groups, band, self._columns, by_tile)
                 places = (chosen, slice(start, end)), (chosen, slice(top, bottom))
                 shared, reached = max(reached - start, 0), end
                 yield _Piece(*places, shared, _transform(*form, True), _transform(*form, False))

@@ -21,7 +21,7 @@ from pycaffe_lite.formats.caffe_pb2 import (
     LayerParameter,
     MarginInnerProductParameter,
 )
-from pycaffe_lite.kernels import memory_order
+from pycaffe_lite.kernels import memory_order, products
 
 
 class Dense(Layer):
@@ -132,8 +132,21 @@ class InnerProduct(Dense, kind="InnerProduct"):
         operands = map(self.context.operand, (inputs[0].flatten(self.axis), weights, *params[1:]))
         return [self.context.result(torch.nn.functional.linear(*operands))]
 
+    def forward(self, bottom: Blobs, top: Blobs) -> None:
+        if self.matrix_is_bottom or self.unit_rows:
+            super().forward(bottom, top)
+            return
+        weights, *bias = [blob.data for blob in self.params]
+        x = bottom[0].data.flatten(self.axis)
+        top[0].data = self._linear(x, self._outputs_first(weights), *bias)
+
+    def _linear(self, *operands: Tensor) -> Tensor:
+        context = self.context
+        if context.tuned:
+            return products.linear(*operands)
+        return context.result(torch.nn.functional.linear(*map(context.operand, operands)))
+
     def backward(self, top: Blobs, propagate_down: Flags, bottom: Blobs) -> None:
-        operand, result = self.context.operand, self.context.result
         dy = top[0].diff.reshape(-1, self.outputs)
         if self.wants_matrix_gradient(propagate_down):
             x = bottom[0].data.reshape(-1, self.inputs)
@@ -141,11 +154,11 @@ class InnerProduct(Dense, kind="InnerProduct"):
             if self._can_defer(len(x)):  # Copies, since a bottom may be a parameter.
                 self.params[0].diff_buffer.defer(OuterProduct(left.clone(), right.clone()))
             else:
-                self.store_matrix_gradient(bottom, result(operand(left).T @ operand(right)))
+                self.store_matrix_gradient(bottom, self._linear(left.T, right.T))
         if self.wants_gradient[1:] == [True]:
             self.params[1].add_to_diff(dy.sum(0))
         if propagate_down[0]:
-            dx = result(operand(dy) @ operand(self._outputs_first(self.matrix(bottom).data)))
+            dx = self._linear(dy, self._outputs_first(self.matrix(bottom).data).T)
             bottom[0].give_diff(memory_order.like(dx.view(bottom[0].shape), bottom[0].data))
 
     def _can_defer(self, rows: int) -> bool:

@@ -6,9 +6,21 @@ import random
 import pytest
 import torch
 
-from pycaffe_lite.kernels import methods, spectral, winograd
+from pycaffe_lite.kernels import methods, products, spectral, winograd
 
 from support import build_net, input_layer
+
+
+@pytest.fixture(autouse=True)
+def on_intel(monkeypatch):
+    monkeypatch.setattr(products, "prefers_onednn", lambda: False)
+
+
+@pytest.fixture(params=["MKL", "oneDNN"])
+def either_library(request, on_intel, monkeypatch):
+    if request.param == "oneDNN" and not torch.backends.mkldnn.is_available():
+        pytest.skip("needs oneDNN")
+    monkeypatch.setattr(products, "prefers_onednn", lambda: request.param == "oneDNN")
 
 
 def assert_agrees_with_float64(
@@ -58,6 +70,7 @@ def test_random_geometries(kind):
             )
 
 
+@pytest.mark.usefixtures("either_library")
 def test_winograd_in_any_tiles_and_pieces():
     r, generator = random.Random(1), torch.Generator().manual_seed(0)
     for _ in range(120):
@@ -106,6 +119,7 @@ def test_each_method_in_its_layer(method, shape, outputs, group, kernel, pad, st
 
 
 @fast_cpu
+@pytest.mark.usefixtures("either_library")
 @pytest.mark.parametrize("flat_images", [1, 8])
 def test_flat_areas_give_exactly_equal_outputs(flat_images):
     net = assert_agrees_with_float64((8, 256, 14, 14), 256, 1, (3, 3), (1, 1), (1, 1), (1, 1))
@@ -117,6 +131,29 @@ def test_flat_areas_give_exactly_equal_outputs(flat_images):
     y = net.blobs["y"].data[-1]
     assert not y[:, :4, :4].any()
     assert (y[:, 7:11, 7:11] == y[:, 7:8, 7:8]).all()
+
+
+@pytest.mark.usefixtures("either_library")
+@pytest.mark.parametrize("transpose", ["false", "true"])
+@pytest.mark.parametrize("shape", [(100, 30, 3, 4), (20, 5, 360)])
+def test_a_large_inner_product(shape, transpose):
+    axis = 1 + (len(shape) == 3)
+    options = f"""num_output: 250 transpose: {transpose} axis: {axis}
+        weight_filler {{ type: "xavier" }} bias_filler {{ type: "gaussian" }}"""
+    layer = f'type: "InnerProduct" bottom: "x" top: "y" inner_product_param {{ {options} }}'
+    net = build_net(f"force_backward: true {input_layer(x=shape)} layer {{ {layer} }}")
+    x, y, params = net.blobs["x"], net.blobs["y"], net.layers[1].params
+    generator = torch.Generator().manual_seed(0)
+    x.data, y.diff = (torch.randn(blob.shape, generator=generator) for blob in (x, y))
+    net.forward()
+    net.backward()
+    a, w, b = leaves = [blob.data.double().requires_grad_() for blob in (x, *params)]
+    exact = a.flatten(axis) @ (w if transpose == "true" else w.T) + b
+    expected = (exact, *torch.autograd.grad(exact, leaves, y.diff.double()))
+    for found, wanted in zip(
+        (y.data, *(each.diff for each in (x, *params))), expected, strict=True
+    ):
+        assert (found - wanted).norm() <= 1e-5 * wanted.norm()
 
 
 def test_strided_1x1_on_few_channels():
