@@ -150,10 +150,6 @@ class Layer(Traits):
         """The factor and the shift for each channel, if that is all that the layer does."""
         return None
 
-    def as_leak(self) -> float | None:
-        """The slope below 0, if all that the layer does is a ReLU's work."""
-        return None
-
     def takes_factors(self) -> bool:
         """Whether `with_factors` can merge a factor for each channel of the top into the layer."""
         return False

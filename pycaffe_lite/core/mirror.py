@@ -40,11 +40,11 @@ class Mirror:
     def __init__(self, tensor: Tensor, of_parameter: bool) -> None:
         self._of_parameter = of_parameter
         usable = of_parameter and tensor.is_cpu and tensor.is_contiguous()
-        memory = tensor.view(-1) if usable else torch.empty(tensor.numel(), dtype=torch.float32)
-        self._blocks = [_Block(memory)]
+        memory = tensor if usable else tensor.clone(memory_format=torch.contiguous_format).cpu()
+        self._blocks = [_Block(memory.view(-1))]
         self._shown: Tensor | None = None  # With several blocks: what all of them were given.
         self.askers: set[int] = set()  # the `id` of each blob through which arrays were asked for
-        self.show(tensor)
+        self._lead_as(tensor)
 
     @property
     def held(self) -> bool:
@@ -66,27 +66,30 @@ class Mirror:
         self._blocks += other._blocks
 
     def show(self, tensor: Tensor) -> None:
-        if not (tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last)):
-            tensor = tensor.contiguous()
-        self._shape, self._strides, self._device = tensor.shape, tensor.stride(), tensor.device
-        self._row_major, self.count = tensor.is_contiguous(), tensor.numel()
+        self._lead_as(tensor)
         for block in self._blocks:
             if block.memory.data_ptr() != tensor.data_ptr():
                 block.memory[: self.count].view(self._shape).copy_(tensor)
         self._shown = self._blocks[0].memory[: self.count].clone() if self._blocks[1:] else None
+
+    def _lead_as(self, tensor: Tensor) -> None:
+        if not (tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last)):
+            tensor = tensor.contiguous()
+        self._shape, self._strides, self._device = tensor.shape, tensor.stride(), tensor.device
+        self._row_major, self.count = tensor.is_contiguous(), tensor.numel()
         self.leads = True  # The values are here, and the buffer has no tensor.
 
     def take(self) -> Tensor:
         """In the layout that was shown, so that looking at a blob changes no kernel or result."""
-        first, *others = (block.memory[: self.count] for block in self._blocks)
+        memory = self._blocks[0].memory
         if self._shown is not None:
-            for other in others:
+            for other in (block.memory[: self.count] for block in self._blocks[1:]):
                 written = other.view(torch.int32) != self._shown.view(torch.int32)
-                first[written] = other[written]
+                memory[: self.count][written] = other[written]
         may_share = self._of_parameter or not self._blocks[0].held
         if may_share and self._row_major and self._device.type == "cpu":
-            return first.as_strided(self._shape, self._strides)
-        return self._empty().copy_(first.view(self._shape))
+            return memory.as_strided(self._shape, self._strides)
+        return self._empty().copy_(memory[: self.count].view(self._shape))
 
     def _empty(self) -> Tensor:
         return torch.empty_strided(

@@ -1,4 +1,4 @@
-"""A 2-D convolution for inference: its weights stay in oneDNN's layout, and ReLU is part of it."""
+"""A 2-D convolution for inference: its weights stay in oneDNN's layout."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from pycaffe_lite.formats.blobs import Shape
 
-# Multiplications in a pass. Below this, oneDNN's call takes longer than the plain method's work.
-_LEAST_WORK = 2**19
+# With fewer multiplications and windows, oneDNN's call takes longer than the plain method's work.
+_LEAST_WORK, _LEAST_WINDOWS = 2**19, 200
+_LEAST_PRODUCT = 2**20  # the same for 1x1 filters, whose windows need no copy
 # oneDNN compiles a kernel for each shape, in about the time of 2^25 multiplications, and keeps it.
 # So a size that varies is rounded up to one of a few: below each work, it keeps so many bits.
-_BITS = ((2**25, 3), (2**29, 4))
+_BITS = ((2**22, 2), (2**26, 3), (2**29, 4))
 
 
 class Window(NamedTuple):
@@ -37,6 +39,10 @@ def padded_shape(shape: Shape, usual: Shape, work: int) -> Shape:
     return tuple(size if size == own else -(-size // step) * step for size, own, step in sizes)
 
 
+def _by_pixel(x: Tensor, filters: Tensor, bias: Tensor | None) -> Tensor:
+    return functional.linear(x.permute(0, 2, 3, 1), filters.flatten(1), bias).permute(0, 3, 1, 2)
+
+
 class PackedConvolution:
     """Its result depends on the weights, the input and `usual`, and never on earlier calls."""
 
@@ -50,39 +56,46 @@ class PackedConvolution:
         self._packed_for: Shape = ()
         self._last: Shape = ()
 
-    def bound(self, bottom: Shape, top: Shape, taps: int) -> Callable[[Tensor, float], Tensor]:
-        """For these shapes: from x, and the slope below 0 that is to follow, to the result."""
+    def bound(self, bottom: Shape, top: Shape, taps: int) -> Callable[[Tensor], Tensor]:
+        """The convolution for these shapes. Each result has `taps` terms."""
         (pad, stride, dilation, groups), work = self._window, math.prod(top) * taps
-        if work < _LEAST_WORK and groups == 1:
-            dense = self._dense = self._dense or self._weights()
-
-            def plain(x: Tensor, slope: float) -> Tensor:
-                y = torch.conv2d(x, *dense, stride, pad, dilation)
-                return y if slope == 1 else torch.nn.functional.leaky_relu_(y, slope)
-
-            return plain
+        is_product = taps == bottom[1] and stride == (1, 1) and not any(pad)
+        if is_product and groups == 1 and work < _LEAST_PRODUCT:
+            return self.through(_by_pixel)
+        if work < _LEAST_WORK and math.prod(top) < _LEAST_WINDOWS * top[1] and groups == 1:
+            return self.through(lambda *given: torch.conv2d(*given, stride, pad, dilation))
         shape = padded_shape(bottom, self._usual, work)
-        packed, convolve = self._pack(shape), torch.ops.mkldnn._convolution_pointwise.default
+        packed, convolve = (
+            self._arranged_for(shape),
+            torch.ops.mkldnn._convolution_pointwise.default,
+        )
 
-        def fused(x: Tensor, slope: float) -> Tensor:
-            kind = "none" if slope == 1 else "leaky_relu" if slope else "relu"
-            more = [slope] if kind == "leaky_relu" else []
-            y: Tensor = convolve(x, *packed, pad, stride, dilation, groups, kind, more, "")
+        def exact(x: Tensor) -> Tensor:
+            y: Tensor = convolve(x, *packed, pad, stride, dilation, groups, "none", [], "")
             return y
 
-        def padding(x: Tensor, slope: float) -> Tensor:
+        def padding(x: Tensor) -> Tensor:
             larger = torch.empty(shape, dtype=x.dtype, memory_format=torch.channels_last).zero_()
             larger.as_strided(bottom, larger.stride()).copy_(x)
-            y = fused(larger, slope)
+            y = exact(larger)
             return y.as_strided(top, y.stride())
 
-        return fused if shape == bottom else padding
+        return exact if shape == bottom else padding
 
-    def _pack(self, shape: Shape) -> tuple[Tensor, Tensor | None]:
-        """A layout that was made for another shape only costs time, so it stays for a while."""
+    def through(self, method: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
+        """As `bound`, by another method, which takes x and the weights."""
+        weights = self._plain()
+        return lambda x: method(x, *weights)
+
+    def _plain(self) -> tuple[Tensor, Tensor | None]:
+        self._dense = self._dense or self._weights()
+        return self._dense
+
+    def _arranged_for(self, shape: Shape) -> tuple[Tensor, Tensor | None]:
+        """Packed, once a shape comes twice. From the layout of another, oneDNN can take ages."""
         if self._packed is None or self._last == shape != self._packed_for:
-            weights, bias = self._weights()
+            weights, bias = self._dense or self._weights()
             packed = torch.ops.mkldnn._reorder_convolution_weight(weights, *self._window, shape)
             self._packed, self._packed_for = (packed, bias), shape
         self._last = shape
-        return self._packed
+        return self._packed if shape == self._packed_for else self._plain()

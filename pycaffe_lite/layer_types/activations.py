@@ -54,9 +54,6 @@ class ReLU(Layer, kind="ReLU"):
             dx = _aten.leaky_relu_backward(dy, x, self._slope, False)
         bottom[0].give_diff(dx)
 
-    def as_leak(self) -> float:
-        return self._slope
-
     @property
     def spoils_itself(self) -> bool:
         return self.definition.relu_param.negative_slope < 0

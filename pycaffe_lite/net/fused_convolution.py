@@ -1,8 +1,12 @@
-"""A convolution with the BatchNorm, Scale and ReLU after it, as one step of a fast pass."""
+"""A convolution with the BatchNorm and Scale after it, as one step of a fast pass.
+
+A ReLU stays a step of its own, since oneDNN's would turn NaN into 0 and so hide a broken model.
+"""
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -12,7 +16,7 @@ from torch import Tensor
 
 from pycaffe_lite.core.blob import Blob, sealed
 from pycaffe_lite.core.layer import Layer
-from pycaffe_lite.kernels import memory_order, packed
+from pycaffe_lite.kernels import memory_order, packed, products
 from pycaffe_lite.kernels.packed import PackedConvolution, Window
 from pycaffe_lite.layer_types.convolution import Convolution
 from pycaffe_lite.net.node import Node
@@ -32,8 +36,6 @@ def chain_at(nodes: Sequence[Node], index: int) -> list[Node]:
     for node in nodes[index + 1 :]:
         if node.bottom != chain[-1].top or len(node.top) != 1:
             break
-        if node.layer.as_leak() is not None:
-            return [*chain, node]
         if not (node.has_params_as_made() and _is_affine(node.layer)):
             break
         chain.append(node)
@@ -52,9 +54,6 @@ class FusedConvolution:
         self._chain, head = chain, chain[0].layer
         assert isinstance(head, Convolution)
         self._layer, self._bottom, self._top = head, chain[0].bottom[0], chain[-1].top[0]
-        slope = chain[-1].layer.as_leak()
-        self._slope = 1 if slope is None else slope
-        self._linear = chain if slope is None else chain[:-1]
         self._params = [blob for node in chain for blob in node.layer.params]
         self._seals: list[object] = []
         self._window = Window(head.pad, head.stride, head.dilation, head.groups)
@@ -64,21 +63,23 @@ class FusedConvolution:
         seals = [blob.data_buffer.seal for blob in self._params]
         if seals != self._seals or None in seals:
             self._take_weights()
-        layer, bottom, top, slope = self._layer, self._bottom, self._top, self._slope
+        layer, bottom, top = self._layer, self._bottom, self._top
         if not (layer.is_usual() and bottom.count):
             self.step: Callable[[], None] = self._one_by_one
             return
         taps, inner = math.prod(layer.params[0].shape[1:]), self._inner
-        convolve = self._kernel.bound(bottom.shape, top.shape, taps)
-        before_leak = self._linear[-1].top[0]
+        # Winograd's tables are made for one shape. On AMD, packed weights are as fast.
+        is_candidate = bottom.shape == layer.declared and not products.prefers_onednn()
+        if is_candidate and (methods := layer.methods) and methods.tiled_forward:
+            convolve = self._kernel.through(methods.forward)
+        else:
+            convolve = self._kernel.bound(bottom.shape, top.shape, taps)
 
         def step() -> None:
             x = memory_order.channels_last(bottom.data)
             for blob, compute in inner:
                 blob.data_buffer.defer(functools.partial(compute, x))
-            if before_leak is not top:
-                before_leak.data_buffer.defer(functools.partial(convolve, x, 1))
-            top.give_data(convolve(x, slope))
+            top.give_data(convolve(x))
 
         self.step = step
 
@@ -92,7 +93,7 @@ class FusedConvolution:
         with sealed(self._params), np.errstate(all="ignore"):
             factor, copy = np.ones(layer.outputs), None
             shift = layer.params[1].data.double().numpy() if layer.params[1:] else 0 * factor
-            for before, node in zip(self._linear, self._linear[1:], strict=False):
+            for before, node in itertools.pairwise(self._chain):
                 if node.top != before.top:
                     copy = layer.params[0].data.clone() if copy is None else copy
                     compute = functools.partial(self._convolve, copy, factor, shift)

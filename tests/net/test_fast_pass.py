@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings, strategies as st
 
 from pycaffe_lite.errors import DefinitionError
-from pycaffe_lite.kernels import max_pool, packed
+from pycaffe_lite.kernels import max_pool, packed, products
 from pycaffe_lite.kernels.pooling_windows import Windows
 
 from support import input_layer
@@ -55,10 +55,32 @@ def test_weights_are_folded_once_until_somebody_reaches_for_them(monkeypatch):
 def test_many_sizes_give_few_shapes_for_onednn():
     sizes = [(n, 3, height, 50) for n in (1, 2) for height in range(12, 400)]
     padded = [packed.padded_shape(shape, (1, 3, 12, 50), 1000) for shape in sizes]
-    assert len(set(padded)) < 50
-    assert all(
-        a[2] <= b[2] < 1.25 * a[2] and b[3] == 50 for a, b in zip(sizes, padded, strict=True)
-    )
+    assert len(set(padded)) < 25
+    assert all(a[2] <= b[2] < 1.5 * a[2] and b[3] == 50 for a, b in zip(sizes, padded, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((1, 3, 7, 7), "num_output: 5 kernel_size: 3"),
+        ((1, 8, 21, 19), "num_output: 5 kernel_size: 1"),
+        ((1, 8, 21, 19), "num_output: 5 kernel_size: 1 stride: 2 pad: 1"),
+        ((3, 32, 21, 19), "num_output: 32 kernel_size: 3 group: 32 stride: 2 pad: 1"),
+        ((1, 32, 33, 31), "num_output: 48 kernel_size: [5, 1] pad: [2, 0]"),
+        ((8, 256, 14, 13), "num_output: 256 kernel_size: 3 pad: 1"),
+    ],
+)
+def test_each_method_gives_the_plain_result_and_keeps_nan(shape, options, monkeypatch):
+    monkeypatch.setattr(products, "prefers_onednn", lambda: False)
+    text = input_layer(data=shape)
+    text += layer("Convolution", "data", "conv", f"convolution_param {{ {options} }}")
+    text += layer("BatchNorm", "conv", "norm") + layer("ReLU", "norm", "norm", name="relu")
+    net, reference = randomized(text), slowly(text)
+    for more in (0, 0, 2, 5, 5, 5, 0):
+        x = normal(*shape[:2], shape[2] + more, shape[3] + more)
+        assert_alike(forward(net, data=x), forward(reference, data=x))
+    x[0, 0, 1, 1] = np.nan
+    assert np.isnan(forward(net, data=x)["norm"]).any()
 
 
 def test_a_blob_that_gains_axes_in_place():
