@@ -63,7 +63,7 @@ class PackedConvolution:
         if is_product and groups == 1 and work < _LEAST_PRODUCT:
             return self.through(_by_pixel)
         if work < _LEAST_WORK and math.prod(top) < _LEAST_WINDOWS * top[1] and groups == 1:
-            return self.through(lambda *given: torch.conv2d(*given, stride, pad, dilation))
+            return self.through(lambda x, w, b: torch.conv2d(x, w, b, stride, pad, dilation))
         shape = padded_shape(bottom, self._usual, work)
         packed, convolve = (
             self._arranged_for(shape),
