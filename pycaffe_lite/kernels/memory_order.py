@@ -10,7 +10,9 @@ def channels_last(tensor: Tensor) -> Tensor:
     """Images with the channels of a pixel side by side, as the fast CPU kernels want them."""
     if tensor.dim() != 4 or not tensor.is_cpu:
         return tensor
-    # Unlike `contiguous`, `to` also sets the strides of a single channel, which kernels go by.
+    # Kernels go by the strides of a single channel too. `to` sets those, but by a slow copy.
+    if type(tensor.shape[1]) is int and tensor.shape[1] == 1 != tensor.stride(1):
+        tensor = tensor.squeeze(1).unsqueeze(3).permute(0, 3, 1, 2)
     return tensor.to(memory_format=torch.channels_last)
 
 

@@ -22,6 +22,7 @@ _COSTS = {"AVX512": (1.4, 90), "AVX2": (1.25, 55)}
 _DIRECT_BACKWARD = 2.5
 _MOST_POINT_VALUES = 2**21
 _TILES_FOR_ONEDNN = 320
+_LEAST_CHANNELS, _LEAST_CHANNELS_ON_AMD = 16, 48
 
 
 class Geometry(NamedTuple):
@@ -113,7 +114,8 @@ def _best_tiling(g: Geometry, backward: bool) -> Winograd | None:
     """None where the direct way is about as fast."""
     costs = _COSTS.get(torch.backends.cpu.get_cpu_capability())
     channels, outputs = g.bottom[1], g.top[1]
-    if costs is None or g.stride != (1, 1) or min(channels, outputs) < 16 * g.groups:
+    least = _LEAST_CHANNELS_ON_AMD if products.prefers_onednn() else _LEAST_CHANNELS
+    if costs is None or g.stride != (1, 1) or min(channels, outputs) < least * g.groups:
         return None
     product, value = costs
 
