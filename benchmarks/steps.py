@@ -82,8 +82,8 @@ def first_step_seconds(contestant: Contestant, folder: Path, iter_size: int) -> 
 
 
 def measure(contestant: Contestant, folder: Path, steps: int, display: int = 10**6) -> Measure:
-    """The first iteration, which is displayed, is left out, with the start of the second."""
-    first = max(steps // 10, 1)
+    """The first iterations are left out: one is displayed, and in three the heap still grows."""
+    first = max(steps // 10, 2)
     last = first + steps
     text = _SOLVER.format(first=first, last=last, total=last + 1, display=display, iter_size=1)
     (folder / "solver.prototxt").write_text(text)

@@ -13,8 +13,7 @@ from torch.nn import functional
 from pycaffe_lite.formats.blobs import Shape
 
 # With fewer multiplications and windows, oneDNN's call takes longer than the plain method's work.
-_LEAST_WORK, _LEAST_WINDOWS = 2**19, 200
-_LEAST_PRODUCT = 2**20  # the same for 1x1 filters, whose windows need no copy
+_LEAST_WORK, _LEAST_WINDOWS = 2**20, 600
 # oneDNN compiles a kernel for each shape, in about the time of 2^25 multiplications, and keeps it.
 # So a size that varies is rounded up to one of a few: below each work, it keeps so many bits.
 _BITS = ((2**22, 2), (2**26, 3), (2**29, 4))
@@ -60,7 +59,7 @@ class PackedConvolution:
         """The convolution for these shapes. Each result has `taps` terms."""
         (pad, stride, dilation, groups), work = self._window, math.prod(top) * taps
         is_product = taps == bottom[1] and stride == (1, 1) and not any(pad)
-        if is_product and groups == 1 and work < _LEAST_PRODUCT:
+        if is_product and groups == 1 and work < _LEAST_WORK:
             return self.through(_by_pixel)
         if work < _LEAST_WORK and math.prod(top) < _LEAST_WINDOWS * top[1] and groups == 1:
             return self.through(lambda x, w, b: torch.conv2d(x, w, b, stride, pad, dilation))
