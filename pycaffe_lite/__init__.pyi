@@ -9,7 +9,8 @@ from .errors import (
     WorkerError as WorkerError,
 )
 from .export.exporter import ExportResult as ExportResult, export_model as export_model
-from .export.module import CaffeModule as CaffeModule, load_module as load_module
+from .export.module import CaffeModule as CaffeModule
+from .export.module_loading import load_module as load_module
 from .formats.caffe_pb2 import TEST as TEST, TRAIN as TRAIN
 from .formats.weight_files import read_weights as read_weights
 from .layer_types.custom_layer import CustomLayer as CustomLayer
