@@ -21,6 +21,7 @@ import torch
 _INTERVAL = 0.1  # seconds of work for each thread
 # The time that threads wait for a core, over that. Alone it is up to 0.25, and else above 1.
 _CROWDED, _FREE_AGAIN = 0.5, 0.3
+_LONGEST = 60  # seconds that a team lasts, so that the host program does not keep it for good
 
 
 def _seconds_waited() -> float:
@@ -34,7 +35,8 @@ def _seconds_waited() -> float:
 
 class Governor:
     def __init__(self) -> None:
-        self._team_ends: threading.Event | None = None  # while there is a second team
+        self._team_ends = threading.Event()  # It is set while there is no second team.
+        self._team_ends.set()
         self._lock, self._worked, self._waited = threading.Lock(), 0.0, 0.0
 
     def look(self) -> None:
@@ -49,10 +51,9 @@ class Governor:
                 _seconds_waited(),
             )
             share = (self._waited - before) / seconds
-            if self._team_ends and 0 <= share < _FREE_AGAIN:
+            if 0 <= share < _FREE_AGAIN:
                 self._team_ends.set()
-                self._team_ends = None
-            elif not self._team_ends and share > _CROWDED:
+            elif share > _CROWDED and self._team_ends.is_set():
                 self._team_ends = ends = threading.Event()
                 threading.Thread(target=_hold_team, args=(threads, ends), daemon=True).start()
 
@@ -62,7 +63,8 @@ def _hold_team(threads: int, ends: threading.Event) -> None:
     if start := getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None):
         spare = max(len(os.sched_getaffinity(0)) - threads, 0)
         start(ctypes.CDLL(None).sched_yield, None, spare + 2, 0)
-    ends.wait()
+    ends.wait(_LONGEST)
+    ends.set()
 
 
 def _start() -> None:
