@@ -14,9 +14,11 @@ demo: $(READY)  ## Train the demo net
 $(RECIPES): $(READY)  ## Run a recipe of models/
 	$(BIN)/python models/$@/run.py
 
-# The tests share the cores, so idle threads must not spin.
+# The tests share the cores, so idle threads must not spin. They start many processes, each of which
+# would compile the package under PYTHONDONTWRITEBYTECODE.
 test test-oldest: export OMP_WAIT_POLICY := passive
 test: $(READY)  ## Run all tests
+	$(BIN)/python -m compileall -q pycaffe_lite
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 # The floors are those of Python 3.11. On Linux the oldest torch is a CUDA build of 5 GB.
